@@ -1,0 +1,1 @@
+"""What the mount tests, the benchmark and the soak test share."""
