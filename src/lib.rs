@@ -1,0 +1,7 @@
+//! Columnar data as a tree of text files.
+//!
+//! A module imports only those that are declared after it.
+
+// Each module has a group of its own so that rustfmt keeps this order.
+
+pub mod model;

@@ -1,0 +1,41 @@
+//! Sizes past which input is refused. docs/limits.md states each of them.
+
+use super::{Error, ErrorKind, Result};
+
+#[derive(Debug, Clone, Copy)]
+pub struct Limit {
+    pub most: u64,
+    what: &'static str,
+}
+
+impl Limit {
+    const fn new(most: u64, what: &'static str) -> Self {
+        Self { most, what }
+    }
+
+    #[inline]
+    pub fn check(self, found: impl TryInto<u64>) -> Result<()> {
+        match found.try_into().unwrap_or(u64::MAX) {
+            found if found <= self.most => Ok(()),
+            found => Err(self.exceeded(found)),
+        }
+    }
+
+    #[cold]
+    fn exceeded(self, found: u64) -> Error {
+        let Self { most, what } = self;
+        let cause = format_args!("{found} {what} is past the limit of {most}");
+        Error::new(ErrorKind::TooLarge, cause)
+    }
+}
+
+pub const FOOTER_BYTES: Limit = Limit::new(1 << 30, "bytes in a footer");
+/// Groups, lists and maps around a value. Two levels for each still fit in a byte.
+pub const SCHEMA_DEPTH: Limit = Limit::new(120, "levels of nesting");
+pub const COLUMNS: Limit = Limit::new(1_000_000, "columns");
+pub const PAGE_BYTES: Limit = Limit::new(i32::MAX as u64, "bytes in a page");
+pub const PAGE_ENTRIES: Limit = Limit::new(1 << 27, "values in a page");
+pub const GROUP_ROWS: Limit = Limit::new(i32::MAX as u64, "records in a row group");
+pub const FILES: Limit = Limit::new(2_000_000, "files");
+pub const DECIMAL_DIGITS: Limit = Limit::new(10_000, "digits in a decimal");
+pub const FIELD_TEXT_BYTES: Limit = Limit::new(u32::MAX as u64, "bytes of text in one field");

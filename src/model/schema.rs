@@ -1,0 +1,308 @@
+//! The field tree, without the wrappers that formats put around lists and maps.
+//!
+//! A definition level counts the [`Layer`]s that are present on the way to a value, and a
+//! repetition level counts the lists and maps among them. These are Parquet's stored levels.
+
+use std::ops::{Index, Range};
+use std::sync::{Arc, LazyLock, OnceLock, Weak};
+
+use foldhash::{HashMap, HashSet};
+use parking_lot::Mutex;
+
+use super::{Result, ValueType, fingerprint, limits, names};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Layer {
+    /// What is inside may be null.
+    Optional,
+    List,
+    /// Always the last layer of a group of `key` and, usually, `value`.
+    Map,
+}
+
+impl Layer {
+    pub fn repeats(self) -> bool {
+        self != Self::Optional
+    }
+}
+
+/// A field as a source describes it.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Field {
+    pub name: Vec<u8>,
+    /// From the outside in: a nullable list of nullable strings is `[Optional, List, Optional]`.
+    pub layers: Vec<Layer>,
+    pub body: Body,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Body {
+    /// One type, or several where the files of a dataset disagree.
+    Leaf(Vec<ValueType>),
+    Group(Vec<Field>),
+}
+
+impl Field {
+    pub fn leaf(name: impl Into<Vec<u8>>, layers: &[Layer], ty: ValueType) -> Self {
+        Self::new(name, layers, Body::Leaf(vec![ty]))
+    }
+
+    pub fn group(name: impl Into<Vec<u8>>, layers: &[Layer], fields: Vec<Self>) -> Self {
+        Self::new(name, layers, Body::Group(fields))
+    }
+
+    fn new(name: impl Into<Vec<u8>>, layers: &[Layer], body: Body) -> Self {
+        let (name, layers) = (name.into(), layers.to_vec());
+        Self { name, layers, body }
+    }
+
+    fn has_leaves(&self) -> bool {
+        match &self.body {
+            Body::Leaf(_) => true,
+            Body::Group(fields) => fields.iter().any(Self::has_leaves),
+        }
+    }
+
+    fn describe(&self, out: &mut Vec<u8>) {
+        out.extend(self.name.len().to_le_bytes());
+        out.extend(&self.name);
+        out.extend(self.layers.iter().map(|&layer| layer as u8));
+        match &self.body {
+            Body::Leaf(types) => types
+                .iter()
+                .for_each(|ty| out.extend(format!(":{ty:?}").bytes())),
+            Body::Group(fields) => {
+                out.push(b'{');
+                fields.iter().for_each(|field| field.describe(out));
+            }
+        }
+        out.push(b'}');
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct FieldId(u32);
+
+/// A field in its place in a [`Schema`].
+#[derive(Debug, Default)]
+pub struct Node {
+    /// Differs from its siblings' names.
+    pub name: Vec<u8>,
+    pub layers: Vec<Layer>,
+    /// `None` for the root.
+    pub parent: Option<FieldId>,
+    pub children: Vec<FieldId>,
+    /// Empty for a group.
+    pub types: Vec<ValueType>,
+    /// The numbers of the leaves at and below this field.
+    pub leaves: Range<usize>,
+    pub max_def: u8,
+    pub max_rep: u8,
+}
+
+impl Node {
+    pub fn is_leaf(&self) -> bool {
+        !self.types.is_empty()
+    }
+
+    pub fn is_map(&self) -> bool {
+        self.layers.last() == Some(&Layer::Map)
+    }
+
+    /// `int64`, or `int32|int64` where files disagree, or `group` or `map`.
+    pub fn type_name(&self) -> String {
+        let names: Vec<String> = self.types.iter().map(ValueType::to_string).collect();
+        match names.is_empty() {
+            true if self.is_map() => "map".to_owned(),
+            true => "group".to_owned(),
+            false => names.join("|"),
+        }
+    }
+}
+
+/// Leaves are numbered from 0, depth first. A group with no leaf below it is left out.
+#[derive(Debug)]
+pub struct Schema {
+    nodes: Vec<Node>,
+    leaves: Vec<FieldId>,
+    hidden: Vec<FieldId>,
+    fingerprint: u128,
+    by_listed_name: OnceLock<HashMap<(FieldId, String), FieldId>>,
+}
+
+impl Schema {
+    pub const ROOT: FieldId = FieldId(0);
+
+    /// Equal schemas are one object, since a dataset can have a million files.
+    pub fn new(fields: Vec<Field>) -> Result<Arc<Self>> {
+        Self::with_hidden(fields, Vec::new())
+    }
+
+    /// The `hidden` fields can be named, but are not among the root's children or leaves.
+    pub fn with_hidden(fields: Vec<Field>, hidden: Vec<Field>) -> Result<Arc<Self>> {
+        static KNOWN: LazyLock<Mutex<HashMap<u128, Weak<Schema>>>> = LazyLock::new(Mutex::default);
+        let mut description = Vec::new();
+        fields.iter().for_each(|f| f.describe(&mut description));
+        description.push(b'|');
+        hidden.iter().for_each(|f| f.describe(&mut description));
+        let fingerprint = fingerprint(&description);
+        if let Some(known) = KNOWN.lock().get(&fingerprint).and_then(Weak::upgrade) {
+            return Ok(known);
+        }
+        let mut schema = Self {
+            nodes: vec![Node::default()],
+            leaves: Vec::new(),
+            hidden: Vec::new(),
+            fingerprint,
+            by_listed_name: OnceLock::new(),
+        };
+        schema.nodes[0].children = schema.add(fields, Self::ROOT, 0)?;
+        schema.nodes[0].leaves = 0..schema.leaves.len();
+        schema.hidden = schema.add(hidden, Self::ROOT, 0)?;
+        let schema = Arc::new(schema);
+        let mut known = KNOWN.lock();
+        if known.len() == known.capacity() {
+            known.retain(|_, schema| schema.strong_count() > 0);
+            let room = known.len();
+            known.reserve(room);
+        }
+        known.insert(fingerprint, Arc::downgrade(&schema));
+        Ok(schema)
+    }
+
+    fn add(
+        &mut self,
+        mut fields: Vec<Field>,
+        parent: FieldId,
+        depth: usize,
+    ) -> Result<Vec<FieldId>> {
+        fields.retain(Field::has_leaves);
+        make_names_distinct(&mut fields);
+        let mut ids = Vec::with_capacity(fields.len());
+        for Field { name, layers, body } in fields {
+            let repeats = layers.iter().filter(|layer| layer.repeats()).count();
+            let depth = depth + 1 + repeats;
+            limits::SCHEMA_DEPTH.check(depth)?;
+            let (id, first_leaf) = (FieldId(self.nodes.len() as u32), self.leaves.len());
+            self.nodes.push(Node {
+                max_def: self[parent].max_def + layers.len() as u8,
+                max_rep: self[parent].max_rep + repeats as u8,
+                parent: Some(parent),
+                name,
+                layers,
+                ..Node::default()
+            });
+            match body {
+                Body::Group(inner) => {
+                    self.nodes[id.0 as usize].children = self.add(inner, id, depth)?
+                }
+                Body::Leaf(types) => {
+                    self.nodes[id.0 as usize].types = types;
+                    self.leaves.push(id);
+                    limits::COLUMNS.check(self.leaves.len())?;
+                }
+            }
+            self.nodes[id.0 as usize].leaves = first_leaf..self.leaves.len();
+            ids.push(id);
+        }
+        Ok(ids)
+    }
+
+    pub fn root(&self) -> &Node {
+        &self[Self::ROOT]
+    }
+
+    pub fn leaf_id(&self, leaf: usize) -> FieldId {
+        self.leaves[leaf]
+    }
+
+    pub fn leaf(&self, leaf: usize) -> &Node {
+        &self[self.leaves[leaf]]
+    }
+
+    pub fn fingerprint(&self) -> u128 {
+        self.fingerprint
+    }
+
+    /// The fields that can be named directly below `parent`, hidden ones included.
+    pub fn nameable(&self, parent: FieldId) -> impl Iterator<Item = FieldId> {
+        let hidden = self.hidden.iter().filter(move |_| parent == Self::ROOT);
+        self[parent].children.iter().chain(hidden).copied()
+    }
+
+    /// The field below `parent` whose name a directory lists as `listed`.
+    pub fn child_listed_as(&self, parent: FieldId, listed: String) -> Option<FieldId> {
+        let index = self.by_listed_name.get_or_init(|| {
+            let entry = |(id, node): (u32, &Node)| {
+                Some(((node.parent?, names::listed(&node.name)), FieldId(id)))
+            };
+            (0..).zip(&self.nodes).filter_map(entry).collect()
+        });
+        index.get(&(parent, listed)).copied()
+    }
+
+    pub fn child(&self, parent: FieldId, name: &[u8]) -> Option<FieldId> {
+        self.child_listed_as(parent, names::listed(name))
+    }
+
+    /// The fields from the top level down to `id`.
+    pub fn path(&self, id: FieldId) -> Vec<FieldId> {
+        let mut path: Vec<_> = std::iter::successors(Some(id), |&id| self[id].parent).collect();
+        path.pop();
+        path.reverse();
+        path
+    }
+
+    /// The names on the path to `id`, joined by dots: for people, not for parsing.
+    pub fn dotted(&self, id: FieldId) -> Vec<u8> {
+        let names: Vec<&[u8]> = self.path(id).iter().map(|&id| &*self[id].name).collect();
+        names.join(&b'.')
+    }
+
+    /// A leaf's dotted path, for a message.
+    pub fn leaf_name(&self, leaf: usize) -> String {
+        names::printable(&self.dotted(self.leaves[leaf]))
+    }
+}
+
+impl Index<FieldId> for Schema {
+    type Output = Node;
+
+    fn index(&self, id: FieldId) -> &Node {
+        &self.nodes[id.0 as usize]
+    }
+}
+
+/// Adds `@2`, `@3`… to repeats, passing over names that a field really has.
+fn make_names_distinct(fields: &mut [Field]) {
+    let taken: HashSet<Vec<u8>> = fields.iter().map(|field| field.name.clone()).collect();
+    if taken.len() == fields.len() {
+        return;
+    }
+    let mut uses: HashMap<Vec<u8>, usize> = HashMap::default();
+    for field in fields {
+        let uses = uses.entry(field.name.clone()).or_default();
+        *uses += 1;
+        while *uses > 1 {
+            let name = [&field.name, format!("@{uses}").as_bytes()].concat();
+            if !taken.contains(&name) {
+                field.name = name;
+                break;
+            }
+            *uses += 1;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_repeated_name_does_not_take_a_real_one() {
+        let fields = ["a", "a", "a@2", "a"].map(|name| Field::leaf(name, &[], ValueType::Date));
+        let schema = Schema::new(fields.to_vec()).unwrap();
+        let names: Vec<_> = (0..4).map(|leaf| schema.leaf_name(leaf)).collect();
+        assert_eq!(names, ["a", "a@3", "a@2", "a@4"]);
+    }
+}

@@ -1,0 +1,125 @@
+//! What the values of a leaf mean, whichever format stored them.
+
+use std::fmt::{self, Display};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum TimeUnit {
+    Seconds,
+    Millis,
+    Micros,
+    Nanos,
+}
+
+impl TimeUnit {
+    /// Digits after the seconds' point.
+    pub const fn digits(self) -> u32 {
+        self as u32 * 3
+    }
+
+    pub const fn per_second(self) -> i64 {
+        10i64.pow(self.digits())
+    }
+}
+
+impl Display for TimeUnit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(["s", "ms", "us", "ns"][*self as usize])
+    }
+}
+
+/// Each variant says which [`Values`](super::Values) hold it. "Whole" is `Int` or `Wide`,
+/// whichever fits: a source may choose page by page.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum ValueType {
+    /// No value is ever present.
+    Null,
+    /// Whole: 0 or 1.
+    Boolean,
+    /// Whole.
+    Integer {
+        bits: u8,
+        signed: bool,
+    },
+    /// `Float`, widened without loss from 16, 32 or 64 bits.
+    Float {
+        bits: u8,
+    },
+    /// Whole and unscaled; past 38 digits of precision `Bytes`, in big-endian two's complement.
+    Decimal {
+        precision: u32,
+        scale: i32,
+    },
+    /// `Bytes` that should be UTF-8, like the next two.
+    String,
+    Enum,
+    Json,
+    /// `Bytes`.
+    Binary,
+    /// Whole: days since 1970 in the proleptic Gregorian calendar.
+    Date,
+    /// Whole: ticks since midnight.
+    Time(TimeUnit),
+    /// Whole: ticks since 1970.
+    Timestamp {
+        unit: TimeUnit,
+        utc: bool,
+    },
+    /// Whole: ticks.
+    Duration(TimeUnit),
+    /// `Bytes`: an [`Interval`](super::Interval) with ticks of this unit.
+    Interval(TimeUnit),
+    /// `Bytes`: 16 of them.
+    Uuid,
+    /// `Bytes`: compact, valid JSON text.
+    Variant,
+    /// `Bytes`: WKT, like the next.
+    Geometry,
+    Geography,
+}
+
+impl ValueType {
+    pub const INT64: Self = Self::Integer {
+        bits: 64,
+        signed: true,
+    };
+    pub const FLOAT64: Self = Self::Float { bits: 64 };
+
+    pub fn is_number(self) -> bool {
+        matches!(
+            self,
+            Self::Integer { .. } | Self::Float { .. } | Self::Decimal { .. }
+        )
+    }
+
+    /// Whether a value is a run of bytes as the user stored it.
+    pub fn is_string_or_binary(self) -> bool {
+        matches!(self, Self::String | Self::Enum | Self::Json | Self::Binary)
+    }
+}
+
+impl Display for ValueType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Null => f.write_str("null"),
+            Self::Boolean => f.write_str("boolean"),
+            Self::Integer { bits, signed: true } => write!(f, "int{bits}"),
+            Self::Integer { bits, .. } => write!(f, "uint{bits}"),
+            Self::Float { bits } => write!(f, "float{bits}"),
+            Self::Decimal { precision, scale } => write!(f, "decimal({precision},{scale})"),
+            Self::String => f.write_str("string"),
+            Self::Enum => f.write_str("enum"),
+            Self::Json => f.write_str("json"),
+            Self::Binary => f.write_str("binary"),
+            Self::Date => f.write_str("date"),
+            Self::Time(unit) => write!(f, "time({unit})"),
+            Self::Timestamp { unit, utc: true } => write!(f, "timestamp({unit},UTC)"),
+            Self::Timestamp { unit, .. } => write!(f, "timestamp({unit})"),
+            Self::Duration(unit) => write!(f, "duration({unit})"),
+            Self::Interval(_) => f.write_str("interval"),
+            Self::Uuid => f.write_str("uuid"),
+            Self::Variant => f.write_str("variant"),
+            Self::Geometry => f.write_str("geometry"),
+            Self::Geography => f.write_str("geography"),
+        }
+    }
+}
