@@ -4,4 +4,14 @@
 
 // Each module has a group of its own so that rustfmt keeps this order.
 
+pub mod query;
+
+pub mod dataset;
+
+pub mod source;
+
+pub mod text;
+
+pub mod runtime;
+
 pub mod model;

@@ -1,0 +1,299 @@
+//! What one file holds for a leaf of the merged schema, as a chunk with the merged levels.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::{Dataset, Origin};
+use crate::model::{
+    Batch, Bounds, ChunkStats, Error, FieldId, Layer, Picks, Result, Schema, Value, ValueType,
+    Values, Zone, unique_id,
+};
+use crate::runtime::Context;
+use crate::source::{Chunk, Page};
+
+/// The rows in a page that is made up rather than read.
+const MADE_UP_PAGE_ROWS: u32 = 8192;
+
+enum Binding {
+    Stored {
+        leaf: usize,
+        /// The merged definition level for each stored one, unless they are the same.
+        levels: Option<Vec<u8>>,
+    },
+    /// The file lacks the leaf but has a group above it, whose shape `neighbour` shows.
+    Missing {
+        neighbour: usize,
+        levels: Vec<u8>,
+        max_rep: u8,
+    },
+    /// The same string or null in every record.
+    Constant(Option<Value>),
+    RowNumber,
+}
+
+impl Dataset {
+    fn binding(&self, group: usize, leaf: usize) -> Binding {
+        let (file, id) = (self.file_of(group), self.schema.leaf_id(leaf));
+        let stored = &**file.schema();
+        let mut ancestors = std::iter::successors(Some(id), |&id| self.schema[id].parent);
+        let shared = ancestors.find_map(|id| Some((id, self.merged.field_in(stored, id)?)));
+        let Some((ancestor, in_file)) = shared else {
+            let partition = || {
+                let name = &self.schema[id].name;
+                file.partitions
+                    .iter()
+                    .rfind(|(key, _)| key == name)?
+                    .1
+                    .clone()
+            };
+            return match self.origin(leaf) {
+                Origin::RowNumber => Binding::RowNumber,
+                Origin::FileName => Binding::Constant(Some(Value::Bytes(file.path.clone()))),
+                Origin::Partition => Binding::Constant(partition().map(Value::Bytes)),
+                Origin::Files => Binding::Constant(None),
+            };
+        };
+        let (merged, node) = (&self.schema[ancestor], &stored[in_file]);
+        let levels = || level_map(&layers(stored, in_file), &layers(&self.schema, ancestor));
+        if ancestor == id {
+            let (leaf, levels) = (
+                node.leaves.start,
+                (merged.max_def != node.max_def).then(levels),
+            );
+            return Binding::Stored { leaf, levels };
+        }
+        Binding::Missing {
+            neighbour: node.leaves.start,
+            levels: levels(),
+            max_rep: node.max_rep,
+        }
+    }
+
+    /// The type of a leaf's values in one group.
+    pub fn type_in(&self, group: usize, leaf: usize) -> ValueType {
+        match self.binding(group, leaf) {
+            Binding::Stored { leaf, .. } => self.file_of(group).schema().leaf(leaf).types[0],
+            Binding::Constant(Some(_)) => ValueType::String,
+            Binding::RowNumber => ValueType::INT64,
+            Binding::Missing { .. } | Binding::Constant(None) => ValueType::Null,
+        }
+    }
+
+    /// The leaf's number in the group's file, if that file stores it.
+    pub fn stored_leaf(&self, group: usize, leaf: usize) -> Option<usize> {
+        match self.binding(group, leaf) {
+            Binding::Stored { leaf, .. } => Some(leaf),
+            _ => None,
+        }
+    }
+
+    /// Puts the file, column and row group before the cause of `error`.
+    pub fn blame(&self, group: usize, leaf: usize, error: Error) -> Error {
+        let (column, index) = (self.schema.leaf_name(leaf), self.groups[group].index);
+        let place = format_args!("column {column}, row group {index}");
+        self.file_of(group).blame(error.within(place))
+    }
+
+    pub fn chunk(&self, group: usize, leaf: usize, cx: &Context) -> Result<Box<dyn Chunk>> {
+        let (source, info) = (&self.file_of(group).source, &self.groups[group]);
+        let max_def = self.schema.leaf(leaf).max_def;
+        let relevelled = |leaf, levels, missing_below| -> Result<Box<dyn Chunk>> {
+            Ok(Box::new(Relevelled {
+                inner: source.chunk(info.index, leaf, cx)?,
+                levels,
+                max_def,
+                missing_below,
+            }))
+        };
+        let made_up = |make: MakeBatch| -> Result<Box<dyn Chunk>> {
+            Ok(Box::new(MadeUp {
+                rows: info.rows,
+                make,
+            }))
+        };
+        match self.binding(group, leaf) {
+            Binding::Stored { leaf, levels: None } => source.chunk(info.index, leaf, cx),
+            Binding::Stored {
+                leaf,
+                levels: Some(levels),
+            } => relevelled(leaf, levels, None),
+            Binding::Missing {
+                neighbour,
+                levels,
+                max_rep,
+            } => relevelled(neighbour, levels, Some(max_rep)),
+            Binding::Constant(value) => made_up(Box::new(move |rows| {
+                constant(value.as_ref(), max_def, rows.len())
+            })),
+            Binding::RowNumber => {
+                let first = info.first_record as i64;
+                made_up(Box::new(move |rows| {
+                    let numbers = rows.map(|row| first + i64::from(row)).collect();
+                    Batch::flat(ValueType::INT64, 0, Values::Int(numbers))
+                }))
+            }
+        }
+    }
+
+    /// From metadata alone. Bounds are of the type that [`type_in`](Self::type_in) gives.
+    pub fn stats(&self, group: usize, leaf: usize, cx: &Context) -> Result<ChunkStats> {
+        let info = &self.groups[group];
+        let rows = u64::from(info.rows);
+        let range = match self.binding(group, leaf) {
+            Binding::Stored { leaf: stored, .. } => {
+                let stats = self.file_of(group).source.stats(info.index, stored, cx);
+                return stats.map_err(|error| self.blame(group, leaf, error));
+            }
+            Binding::Constant(value) => value.map(|value| (value.clone(), value)),
+            Binding::RowNumber => {
+                let number = |n: u64| Value::Whole(n.into());
+                Some((
+                    number(info.first_record),
+                    number(info.first_record + rows - 1),
+                ))
+            }
+            Binding::Missing { max_rep: 0, .. } => None,
+            Binding::Missing { .. } => {
+                let mut stats = ChunkStats::default();
+                (stats.zone.rows, stats.zone.all_null) = (0..info.rows, true);
+                return Ok(stats);
+            }
+        };
+        let exact = true;
+        let zone = Zone {
+            rows: 0..info.rows,
+            nulls: Some(if range.is_some() { 0 } else { rows }),
+            all_null: range.is_none() || rows == 0,
+            bounds: range
+                .filter(|_| rows > 0)
+                .map(|(min, max)| Bounds { min, max, exact }),
+            without_nan: true,
+        };
+        Ok(ChunkStats {
+            zone,
+            entries: Some(rows),
+            uncompressed_bytes: Some(0),
+            ..ChunkStats::default()
+        })
+    }
+}
+
+/// Each layer on the way to `id`, with the depth of the field that it belongs to.
+fn layers(schema: &Schema, id: FieldId) -> Vec<(usize, Layer)> {
+    let of_field =
+        |(depth, id): (usize, FieldId)| schema[id].layers.iter().map(move |&l| (depth, l));
+    schema
+        .path(id)
+        .into_iter()
+        .enumerate()
+        .flat_map(of_field)
+        .collect()
+}
+
+/// A stored level says which layer is the first absent one; the merged level must say the same.
+/// `merged` is `stored` with more optional layers.
+fn level_map(stored: &[(usize, Layer)], merged: &[(usize, Layer)]) -> Vec<u8> {
+    let mut rest = merged.iter().enumerate();
+    let found = stored
+        .iter()
+        .filter_map(|layer| rest.find(|(_, other)| *other == layer));
+    let levels = found.map(|(level, _)| level).chain([merged.len()]);
+    levels.map(|level| level as u8).collect()
+}
+
+fn constant(value: Option<&Value>, max_def: u8, entries: usize) -> Batch {
+    let Some(value) = value else {
+        return nulls(max_def, Vec::new(), vec![0; entries]);
+    };
+    let values = Values::from(value);
+    let picks = Picks::new(vec![0; entries], &values, 32, Some(unique_id()));
+    Batch {
+        entries,
+        picks: Some(Arc::new(picks)),
+        ..Batch::flat(ValueType::String, max_def, values)
+    }
+}
+
+fn nulls(max_def: u8, rep: Vec<u8>, def: Vec<u8>) -> Batch {
+    Batch {
+        entries: def.len(),
+        rep,
+        def,
+        ..Batch::flat(ValueType::Null, max_def, Values::default())
+    }
+}
+
+type MakeBatch = Box<dyn Fn(Range<u32>) -> Batch>;
+
+struct MadeUp {
+    rows: u32,
+    make: MakeBatch,
+}
+
+impl Chunk for MadeUp {
+    fn page(&mut self, row: u32, _: &Context) -> Result<Page> {
+        let rows = row..self.rows.min(row + MADE_UP_PAGE_ROWS);
+        let batch = Arc::new((self.make)(rows.clone()));
+        Ok(Page { rows, batch })
+    }
+}
+
+struct Relevelled {
+    inner: Box<dyn Chunk>,
+    levels: Vec<u8>,
+    max_def: u8,
+    /// For a missing leaf, the greatest repetition level of the group that the file does have.
+    missing_below: Option<u8>,
+}
+
+impl Chunk for Relevelled {
+    fn page(&mut self, row: u32, cx: &Context) -> Result<Page> {
+        let Page { rows, batch } = self.inner.page(row, cx)?;
+        let level = |def: u8| self.levels[usize::from(def).min(self.levels.len() - 1)];
+        let batch = match self.missing_below {
+            None => Batch {
+                max_def: self.max_def,
+                def: batch.def.iter().map(|&def| level(def)).collect(),
+                rep: batch.rep.clone(),
+                values: batch.values.clone(),
+                picks: batch.picks.clone(),
+                ..*batch
+            },
+            Some(max_rep) => {
+                let slice = batch.as_slice();
+                let kept = (0..slice.entries).filter(|&entry| slice.rep_at(entry) <= max_rep);
+                let (rep, def) = kept
+                    .map(|at| (slice.rep_at(at), level(slice.def_at(at))))
+                    .unzip();
+                nulls(self.max_def, rep, def)
+            }
+        };
+        let batch = Arc::new(batch);
+        Ok(Page { rows, batch })
+    }
+
+    fn is_busy(&mut self, row: u32, cx: &Context) -> bool {
+        self.inner.is_busy(row, cx)
+    }
+
+    fn zones(&mut self, cx: &Context) -> Result<Vec<Zone>> {
+        match self.missing_below {
+            None => self.inner.zones(cx),
+            Some(_) => Ok(Vec::new()),
+        }
+    }
+
+    fn may_hold(&mut self, values: &[Value], cx: &Context) -> Result<Option<Vec<Range<u32>>>> {
+        match self.missing_below {
+            None => self.inner.may_hold(values, cx),
+            Some(_) => Ok(None),
+        }
+    }
+
+    fn complete_dictionary(&mut self, cx: &Context) -> Result<Option<Arc<Values>>> {
+        match self.missing_below {
+            None => self.inner.complete_dictionary(cx),
+            Some(_) => Ok(None),
+        }
+    }
+}

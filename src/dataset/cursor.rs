@@ -1,0 +1,171 @@
+//! Finds records inside a decoded page, without copying their values.
+
+use std::ops::Range;
+
+use crate::model::{Batch, Pick, RowSet, Slice};
+use crate::runtime::count_equal;
+use crate::source::Page;
+
+/// The start of a record, counted three ways.
+#[derive(Debug, Clone, Copy)]
+struct Position {
+    row: u32,
+    entry: usize,
+    value: usize,
+}
+
+/// Levels and value indices of records that are not next to each other.
+#[derive(Default)]
+struct Gathered {
+    rep: Vec<u8>,
+    def: Vec<u8>,
+    indices: Vec<u32>,
+    entries: usize,
+}
+
+pub struct Cursor {
+    page: Page,
+    at: Position,
+    /// The entries and values last taken, unless they were gathered.
+    run: Option<(Range<usize>, Range<usize>)>,
+    gathered: Gathered,
+    /// About how long a record is as text.
+    pub row_bytes: usize,
+}
+
+impl Cursor {
+    pub fn new(page: Page) -> Self {
+        Self {
+            at: first_record(&page),
+            run: None,
+            gathered: Gathered::default(),
+            row_bytes: page.batch.text_bytes() / page.rows.len().max(1),
+            page,
+        }
+    }
+
+    pub fn rows(&self) -> &Range<u32> {
+        &self.page.rows
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        let batch = &self.page.batch;
+        batch.heap_bytes()
+            + batch
+                .picks
+                .as_ref()
+                .map_or(0, |_| batch.values.heap_bytes())
+    }
+
+    fn seek(&mut self, row: u32) -> Position {
+        if row < self.at.row {
+            self.at = first_record(&self.page);
+        }
+        let (batch, records) = (&self.page.batch, (row - self.at.row) as usize);
+        let entries = match batch.rep.is_empty() {
+            true => records,
+            false => skip_records(&batch.rep[self.at.entry..], records),
+        };
+        let entry = self.at.entry + entries;
+        let value = self.at.value + present(batch, self.at.entry..entry);
+        self.at = Position { row, entry, value };
+        self.at
+    }
+
+    /// `rows` must lie in the page, and not be empty.
+    pub fn take(&mut self, rows: &RowSet) {
+        let Some(list) = rows.as_list() else {
+            let first = rows.get(0);
+            let (start, end) = (self.seek(first), self.seek(first + rows.len() as u32));
+            self.run = Some((start.entry..end.entry, start.value..end.value));
+            return;
+        };
+        self.run = None;
+        let (batch, mut out) = (self.page.batch.clone(), std::mem::take(&mut self.gathered));
+        out.rep.clear();
+        out.def.clear();
+        out.indices.clear();
+        if batch.rep.is_empty() && batch.def.is_empty() {
+            let first = self.page.rows.start;
+            out.indices.extend(list.iter().map(|row| row - first));
+            out.entries = list.len();
+        } else {
+            out.entries = 0;
+            for &row in list {
+                let (start, end) = (self.seek(row), self.seek(row + 1));
+                out.rep
+                    .extend(levels(&batch.rep, start.entry..end.entry).iter().copied());
+                out.def
+                    .extend(levels(&batch.def, start.entry..end.entry).iter().copied());
+                out.indices.extend(start.value as u32..end.value as u32);
+                out.entries += end.entry - start.entry;
+            }
+        }
+        if let Some(picks) = &batch.picks {
+            out.indices
+                .iter_mut()
+                .for_each(|i| *i = picks.indices[*i as usize]);
+        }
+        self.gathered = out;
+    }
+
+    /// The records last taken.
+    #[inline]
+    pub fn slice(&self) -> Slice<'_> {
+        let whole = self.page.batch.as_slice();
+        let Some((entries, values)) = self.run.clone() else {
+            return Slice {
+                entries: self.gathered.entries,
+                rep: &self.gathered.rep,
+                def: &self.gathered.def,
+                pick: Pick::Indices(&self.gathered.indices),
+                ..whole
+            };
+        };
+        Slice {
+            entries: entries.len(),
+            rep: levels(whole.rep, entries.clone()),
+            def: levels(whole.def, entries),
+            pick: match whole.pick {
+                Pick::Indices(indices) => Pick::Indices(&indices[values]),
+                Pick::Range(_) => Pick::Range(values),
+            },
+            ..whole
+        }
+    }
+}
+
+#[inline]
+fn levels(all: &[u8], entries: Range<usize>) -> &[u8] {
+    if all.is_empty() { all } else { &all[entries] }
+}
+
+#[inline]
+fn present(batch: &Batch, entries: Range<usize>) -> usize {
+    match batch.def.is_empty() {
+        true => entries.len(),
+        false => count_equal(&batch.def[entries], batch.max_def),
+    }
+}
+
+fn first_record(page: &Page) -> Position {
+    let entry = memchr::memchr(0, &page.batch.rep).unwrap_or(0);
+    Position {
+        row: page.rows.start,
+        entry,
+        value: present(&page.batch, 0..entry),
+    }
+}
+
+/// How many entries the first `records` records of `rep` have.
+fn skip_records(rep: &[u8], mut records: usize) -> usize {
+    let mut entry = 0;
+    // A stretch with no more entries than there are records to skip cannot overshoot.
+    while records > 32 && entry < rep.len() {
+        let end = rep.len().min(entry + records);
+        records -= count_equal(&rep[entry..end], 0);
+        entry = end;
+    }
+    let start = memchr::memchr_iter(0, &rep[entry..]).nth(records);
+    start.map_or(rep.len(), |start| entry + start)
+}

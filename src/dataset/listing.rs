@@ -1,0 +1,290 @@
+//! Walks the sources for the files that may hold data. No file is opened.
+
+use std::cmp::Ordering;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use foldhash::{HashMap, HashSet};
+
+use super::Partition;
+use crate::model::{Error, Result, limits, names};
+use crate::runtime::Stamp;
+
+const HIVE_NULL: &[u8] = b"__HIVE_DEFAULT_PARTITION__";
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) struct Candidate {
+    pub location: PathBuf,
+    pub path: Vec<u8>,
+    pub stamp: Stamp,
+    pub partitions: Vec<Partition>,
+    /// A source in its own right, so it must be data.
+    pub named: bool,
+}
+
+/// A file or directory that gives no records, for `files.tsv`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct PassedOver {
+    pub path: Vec<u8>,
+    pub bytes: Option<u64>,
+    pub status: String,
+    /// It claims to be data, and cannot be read.
+    pub damaged: bool,
+}
+
+/// Two listings are equal when nothing that a dataset is made from has changed.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Listing {
+    pub(super) candidates: Vec<Candidate>,
+    pub(super) passed_over: Vec<PassedOver>,
+}
+
+struct Walk<'a> {
+    listing: Listing,
+    seen: HashSet<(u64, u64)>,
+    partitions: Vec<Partition>,
+    mount_point: Option<&'a Path>,
+}
+
+impl Listing {
+    /// `mount_point` is never entered, since the daemon would then wait for itself.
+    pub fn of(sources: &[PathBuf], mount_point: Option<&Path>) -> Result<Self> {
+        let mut walk = Walk {
+            listing: Self::default(),
+            seen: HashSet::default(),
+            partitions: Vec::new(),
+            mount_point,
+        };
+        let mut uses: HashMap<Vec<u8>, usize> = HashMap::default();
+        for source in sources {
+            let blame = blame(source);
+            let real = source.canonicalize().map_err(&blame)?;
+            let metadata = fs::metadata(&real).map_err(&blame)?;
+            let own_name = source
+                .file_name()
+                .or(real.file_name())
+                .unwrap_or_default()
+                .as_bytes();
+            let mut path = own_name.to_vec();
+            while let uses = uses
+                .entry(path.clone())
+                .and_modify(|n| *n += 1)
+                .or_insert(1)
+                && *uses > 1
+            {
+                path = [own_name, format!("@{uses}").as_bytes()].concat();
+            }
+            if metadata.is_dir() {
+                real.ancestors()
+                    .skip(1)
+                    .try_for_each(refuse_enclosing_table)?;
+                let path = if sources.len() > 1 { path } else { Vec::new() };
+                walk.directory(source, own_name, &path, &metadata)?;
+            } else if metadata.is_file() {
+                walk.file(source.clone(), path, &metadata, true)?;
+            } else {
+                let cause = "not a regular file or a directory; colfs must seek, so save it first";
+                return Err(Error::invalid(cause).within(source.display()));
+            }
+        }
+        Ok(walk.listing)
+    }
+}
+
+impl Walk<'_> {
+    fn pass_over(&mut self, path: Vec<u8>, bytes: Option<u64>, why: &str) {
+        self.listing.passed_over.push(PassedOver {
+            path,
+            bytes,
+            status: format!("skipped: {why}"),
+            damaged: false,
+        });
+    }
+
+    fn file(
+        &mut self,
+        location: PathBuf,
+        path: Vec<u8>,
+        found: &fs::Metadata,
+        named: bool,
+    ) -> Result<()> {
+        let stamp = Stamp::from(found);
+        if !self.seen.insert(stamp.identity) {
+            self.pass_over(path, Some(stamp.size), "the same file as an earlier one");
+            return Ok(());
+        }
+        self.listing.candidates.push(Candidate {
+            location,
+            path,
+            stamp,
+            partitions: self.partitions.clone(),
+            named,
+        });
+        limits::FILES.check(self.listing.candidates.len())
+    }
+
+    fn directory(
+        &mut self,
+        location: &Path,
+        name: &[u8],
+        path: &[u8],
+        found: &fs::Metadata,
+    ) -> Result<()> {
+        if !self.seen.insert(Stamp::from(found).identity) {
+            self.pass_over(path.to_vec(), None, "the same directory as an earlier one");
+            return Ok(());
+        }
+        let entries = fs::read_dir(location).and_then(|list| {
+            let named = |entry: fs::DirEntry| (entry.file_name(), entry);
+            list.map(|entry| entry.map(named))
+                .collect::<std::io::Result<Vec<_>>>()
+        });
+        let mut entries = entries.map_err(blame(location))?;
+        entries.sort_by(|(a, _), (b, _)| natural_order(a.as_bytes(), b.as_bytes()));
+        refuse_table(location, |marker| {
+            entries.iter().any(|(name, _)| name == marker)
+        })?;
+        let depth = self.partitions.len();
+        self.partitions.extend(partition(name));
+        for (name, entry) in &entries {
+            let separator: &[u8] = if path.is_empty() { b"" } else { b"/" };
+            self.entry(
+                entry,
+                name.as_bytes(),
+                [path, separator, name.as_bytes()].concat(),
+            )?;
+        }
+        self.partitions.truncate(depth);
+        Ok(())
+    }
+
+    fn entry(&mut self, entry: &fs::DirEntry, name: &[u8], path: Vec<u8>) -> Result<()> {
+        let (location, kind) = (entry.path(), entry.file_type()?);
+        if !kind.is_file() && self.leads_into_mount(&location) {
+            return Ok(());
+        }
+        let is_partition = partition(name).is_some() && !kind.is_file();
+        if name.starts_with(b".") || name.starts_with(b"_") && !is_partition {
+            self.pass_over(path, None, "its name starts with . or _");
+            return Ok(());
+        }
+        let found = if kind.is_symlink() {
+            fs::metadata(&location)
+        } else {
+            entry.metadata()
+        };
+        match found {
+            Ok(found) if found.is_dir() => return self.directory(&location, name, &path, &found),
+            Ok(found) if found.is_file() => return self.file(location, path, &found, false),
+            Ok(_) => self.pass_over(path, None, "not a regular file"),
+            Err(error) => self.listing.passed_over.push(PassedOver {
+                status: format!("cannot be read: {error}"),
+                bytes: None,
+                damaged: crate::source::has_data_extension(name) || is_partition,
+                path,
+            }),
+        }
+        Ok(())
+    }
+
+    /// Decided without touching the mount itself.
+    fn leads_into_mount(&self, location: &Path) -> bool {
+        let Some(mount_point) = self.mount_point else {
+            return false;
+        };
+        let target = fs::read_link;
+        if location.file_name() == mount_point.file_name() {
+            let parent = location
+                .parent()
+                .and_then(|parent| parent.canonicalize().ok());
+            if parent.as_deref() == mount_point.parent() {
+                return true;
+            }
+        }
+        target(location).is_ok_and(|target| target.starts_with(mount_point))
+    }
+}
+
+fn blame(location: &Path) -> impl Fn(std::io::Error) -> Error {
+    move |error| Error::from(error).within(names::printable(location.as_os_str().as_bytes()))
+}
+
+fn partition(name: &[u8]) -> Option<Partition> {
+    let (key, value) = name.split_at(memchr::memchr(b'=', name).filter(|&at| at > 0)?);
+    let decode = |text| percent_encoding::percent_decode(text).collect::<Vec<u8>>();
+    Some((
+        decode(key),
+        (&value[1..] != HIVE_NULL).then(|| decode(&value[1..])),
+    ))
+}
+
+fn refuse_enclosing_table(directory: &Path) -> Result<()> {
+    refuse_table(directory, |marker| directory.join(marker).is_dir())
+}
+
+fn refuse_table(directory: &Path, holds: impl Fn(&str) -> bool) -> Result<()> {
+    let has_iceberg_metadata = || {
+        let mut files = fs::read_dir(directory.join("metadata"))
+            .into_iter()
+            .flatten()
+            .flatten();
+        files.any(|file| {
+            let name = file.file_name();
+            let name = name.as_bytes();
+            name.strip_suffix(b".gz")
+                .unwrap_or(name)
+                .ends_with(b".metadata.json")
+        })
+    };
+    let kind = match () {
+        () if holds("_delta_log") => "a Delta Lake",
+        () if holds(".hoodie") => "a Hudi",
+        () if holds("metadata") && has_iceberg_metadata() => "an Iceberg",
+        () => return Ok(()),
+    };
+    Err(Error::unsupported(format_args!(
+        "{} is {kind} table, whose data files can hold deleted rows; name the files to mount them",
+        directory.display()
+    )))
+}
+
+/// Compares runs of digits as numbers, so that `part-2` is before `part-10`.
+fn natural_order(a: &[u8], b: &[u8]) -> Ordering {
+    /// A number sorts among other bytes as its first digit would.
+    fn runs(name: &[u8]) -> impl Iterator<Item = (u8, usize, &[u8])> {
+        let runs = name.chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit());
+        runs.map(|run| match run[0] {
+            b'0'..=b'9' => {
+                let digits = &run[run.iter().take_while(|&&digit| digit == b'0').count()..];
+                (b'0', digits.len(), digits)
+            }
+            other => (other, 0, run),
+        })
+    }
+    runs(a).cmp(runs(b)).then(a.cmp(b))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_in_names_sort_by_value() {
+        let sorted = [
+            "a", "part-01", "part-1", "part-2", "part-2b", "part-10", "part-x",
+        ];
+        let mut names = sorted;
+        names.reverse();
+        names.sort_by(|a, b| natural_order(a.as_bytes(), b.as_bytes()));
+        assert_eq!(names, sorted);
+    }
+
+    #[test]
+    fn partition_values_keep_their_text() {
+        let pair = |key: &str, value: Option<&str>| Some((key.into(), value.map(Into::into)));
+        assert_eq!(partition(b"a%20b=01+%2F="), pair("a b", Some("01+/=")));
+        assert_eq!(partition(b"k=__HIVE_DEFAULT_PARTITION__"), pair("k", None));
+        assert_eq!(partition(b"=v"), None);
+    }
+}

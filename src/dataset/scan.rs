@@ -1,0 +1,121 @@
+//! Reads some leaves side by side, a few thousand records at a time.
+
+use super::Dataset;
+use super::cursor::Cursor;
+use crate::model::{Error, Result, RowSet, Slice};
+use crate::runtime::Context;
+use crate::source::Chunk;
+
+/// A step's text should fit the processor's second-level cache, twice.
+const STEP_BYTES: usize = 160 << 10;
+const MOST_STEP_ROWS: usize = 4096;
+/// With many columns, the fixed cost of a step outweighs the cache.
+const STEP_BYTES_PER_COLUMN: usize = 1 << 10;
+
+struct Column {
+    leaf: usize,
+    chunk: Option<Box<dyn Chunk>>,
+    cursor: Option<Cursor>,
+}
+
+impl Column {
+    fn holds(&self, row: u32) -> bool {
+        (self.cursor.as_ref()).is_some_and(|cursor| cursor.rows().contains(&row))
+    }
+}
+
+/// Decodes only the pages that hold a record that is asked for.
+pub struct Scan<'a> {
+    dataset: &'a Dataset,
+    cx: &'a Context,
+    group: usize,
+    columns: Vec<Column>,
+}
+
+impl<'a> Scan<'a> {
+    pub fn new(dataset: &'a Dataset, leaves: &[usize], cx: &'a Context) -> Self {
+        let column = |&leaf| Column {
+            leaf,
+            chunk: None,
+            cursor: None,
+        };
+        Self {
+            dataset,
+            cx,
+            group: 0,
+            columns: leaves.iter().map(column).collect(),
+        }
+    }
+
+    /// Moves some rows from the front of `rows`, which are of `group`, into the columns, and
+    /// returns them; or `None` when there is none left. A step stays within one page of each leaf.
+    pub fn step(&mut self, group: usize, rows: &mut RowSet) -> Result<Option<RowSet>> {
+        if rows.is_empty() {
+            return Ok(None);
+        }
+        self.cx.cancel.check()?;
+        if std::mem::replace(&mut self.group, group) != group {
+            for column in &mut self.columns {
+                (column.chunk, column.cursor) = (None, None);
+            }
+        }
+        // First the pages that no other thread is decoding: by then the others may be ready.
+        for wait in [false, true] {
+            for index in 0..self.columns.len() {
+                if !self.columns[index].holds(rows.get(0)) {
+                    let (leaf, loaded) = (
+                        self.columns[index].leaf,
+                        self.load(index, rows.get(0), wait),
+                    );
+                    loaded.map_err(|error| self.dataset.blame(group, leaf, error))?;
+                }
+            }
+        }
+        let end = self.cursors().map(|cursor| cursor.rows().end).min();
+        let row_bytes: usize = self.cursors().map(|cursor| cursor.row_bytes).sum();
+        let bytes = STEP_BYTES.max(self.columns.len() * STEP_BYTES_PER_COLUMN);
+        let most = (bytes / row_bytes.max(1)).clamp(1, MOST_STEP_ROWS);
+        let count = rows.rank(end.unwrap_or(u32::MAX)).min(most);
+        let taken = rows.part(0..count);
+        *rows = rows.part(count..rows.len());
+        let cursors = self
+            .columns
+            .iter_mut()
+            .flat_map(|column| &mut column.cursor);
+        cursors.for_each(|cursor| cursor.take(&taken));
+        Ok(Some(taken))
+    }
+
+    fn load(&mut self, index: usize, row: u32, wait: bool) -> Result<()> {
+        let column = &mut self.columns[index];
+        column.cursor = None;
+        let chunk = match &mut column.chunk {
+            Some(chunk) => chunk,
+            none => none.insert(self.dataset.chunk(self.group, column.leaf, self.cx)?),
+        };
+        if wait || !chunk.is_busy(row, self.cx) {
+            let page = chunk.page(row, self.cx)?;
+            if !page.rows.contains(&row) {
+                return Err(Error::damaged(format_args!("no page holds record {row}")));
+            }
+            column.cursor = Some(Cursor::new(page));
+        }
+        Ok(())
+    }
+
+    fn cursors(&self) -> impl Iterator<Item = &Cursor> {
+        self.columns.iter().flat_map(|column| &column.cursor)
+    }
+
+    /// The last step's records of the leaf at `index` among those given.
+    #[inline]
+    pub fn column(&self, index: usize) -> Slice<'_> {
+        let cursor = self.columns[index].cursor.as_ref();
+        cursor.expect("a step has been taken").slice()
+    }
+
+    /// The memory of the pages in use.
+    pub fn held_bytes(&self) -> usize {
+        self.cursors().map(Cursor::heap_bytes).sum()
+    }
+}

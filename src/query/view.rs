@@ -1,0 +1,123 @@
+//! A view is a dataset and a lazily computed choice of its records.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::dataset::{Dataset, Scan, Window};
+use crate::model::{Result, RowSet, unique_id};
+use crate::runtime::Context;
+
+/// Chooses records, a window at a time and in any order. It gives the same answer every time.
+pub trait Selector: Send + Sync {
+    fn select(&self, window: &Window, cx: &Context) -> Result<RowSet>;
+
+    /// Positions outside these are never chosen. Must be quick.
+    fn span(&self) -> Range<u64>;
+
+    /// The number of records, if that is known without reading any.
+    fn known_count(&self) -> Option<u64> {
+        None
+    }
+
+    /// Whether one `select` can take as long as a scan of many windows.
+    fn runs_long(&self) -> bool {
+        false
+    }
+}
+
+#[derive(Clone)]
+pub struct View {
+    /// A [`unique_id`].
+    pub id: u64,
+    pub dataset: Arc<Dataset>,
+    selector: Option<Arc<dyn Selector>>,
+}
+
+impl View {
+    pub fn whole(dataset: Arc<Dataset>) -> Self {
+        Self {
+            id: unique_id(),
+            dataset,
+            selector: None,
+        }
+    }
+
+    /// `selector` must choose only records of this view.
+    pub fn narrowed(&self, selector: impl Selector + 'static) -> Self {
+        Self {
+            selector: Some(Arc::new(selector)),
+            ..Self::whole(self.dataset.clone())
+        }
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.selector.is_none()
+    }
+
+    pub fn select(&self, window: &Window, cx: &Context) -> Result<RowSet> {
+        match &self.selector {
+            Some(selector) => selector.select(window, cx),
+            None => Ok(window.rows.clone().into()),
+        }
+    }
+
+    pub fn span(&self) -> Range<u64> {
+        (self.selector.as_ref()).map_or(0..self.dataset.rows(), |selector| selector.span())
+    }
+
+    pub fn known_count(&self) -> Option<u64> {
+        (self.selector.as_ref()).map_or(Some(self.dataset.rows()), |s| s.known_count())
+    }
+
+    pub fn runs_long(&self) -> bool {
+        (self.selector.as_ref()).is_some_and(|selector| selector.runs_long())
+    }
+
+    /// Gives every window's chosen rows to `work`, on all cores, and returns each thread's state.
+    /// `name` labels the progress bar.
+    pub fn fold_windows<S: Send>(
+        &self,
+        name: &str,
+        cx: &Context,
+        new_state: impl Fn() -> S + Sync,
+        work: impl Fn(&mut S, &Window, RowSet) -> Result<()> + Sync,
+    ) -> Result<Vec<S>> {
+        let windows: Vec<Window> = self.dataset.windows(self.span()).collect();
+        let task = cx.engine.begin_task(name, windows.len() as u64);
+        cx.parallel(windows.len(), new_state, |state, index| {
+            work(state, &windows[index], self.select(&windows[index], cx)?)?;
+            task.advance(1);
+            Ok(())
+        })
+    }
+
+    /// Like [`fold_windows`](Self::fold_windows), for each step of a scan of `leaves`.
+    pub fn fold_steps<S: Send>(
+        &self,
+        name: &str,
+        leaves: &[usize],
+        cx: &Context,
+        new_state: impl Fn() -> S + Sync,
+        work: impl Fn(&mut S, &Scan) -> Result<()> + Sync,
+    ) -> Result<Vec<S>> {
+        self.fold_windows(name, cx, new_state, |state, window, mut rows| {
+            let mut scan = Scan::new(&self.dataset, leaves, cx);
+            while scan.step(window.group, &mut rows)?.is_some() {
+                work(state, &scan)?;
+            }
+            Ok(())
+        })
+    }
+
+    pub fn count(&self, cx: &Context) -> Result<u64> {
+        if let Some(count) = self.known_count() {
+            return Ok(count);
+        }
+        let counts =
+            self.fold_windows("counting records", cx, u64::default, |count, _, rows| {
+                *count += rows.len() as u64;
+                Ok(())
+            })?;
+        Ok(counts.iter().sum())
+    }
+}

@@ -1,0 +1,351 @@
+//! One LRU cache for everything that can be made again, under one byte budget.
+//!
+//! A key has one loader at a time; others who want it wait for that one.
+
+use std::any::{Any, TypeId};
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::HashMap;
+use lru::LruCache;
+use parking_lot::{Condvar, Mutex};
+
+use super::Cancel;
+use crate::model::{Batch, Result, RowSet, Values};
+
+/// A scan reads each page once, and runs fastest through memory that is still in the processor's
+/// cache. So passing entries start with this share, which grows as evicted ones are missed.
+const FIRST_PASSING_SHARE: usize = 16 << 20;
+/// The map's node, the `Arc` and the fixed part of a typical value.
+const ENTRY_OVERHEAD: usize = 320;
+const EVICTIONS_REMEMBERED: usize = 16 << 10;
+/// How soon a waiter notices that it was cancelled.
+const WAIT_SLICE: Duration = Duration::from_millis(20);
+
+pub trait Weigh: Any + Send + Sync {
+    /// The heap bytes that dropping this would free.
+    fn weight(&self) -> usize;
+}
+
+impl Weigh for Batch {
+    fn weight(&self) -> usize {
+        self.heap_bytes()
+    }
+}
+
+impl Weigh for Values {
+    fn weight(&self) -> usize {
+        self.heap_bytes()
+    }
+}
+
+impl Weigh for RowSet {
+    fn weight(&self) -> usize {
+        self.heap_bytes()
+    }
+}
+
+impl Weigh for Vec<u8> {
+    fn weight(&self) -> usize {
+        self.capacity()
+    }
+}
+
+/// Names a value together with its Rust type, so different types never clash.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Key {
+    /// The [`unique_id`](crate::model::unique_id) of the file, view or stream.
+    owner: u64,
+    place: [u64; 3],
+}
+
+impl Key {
+    pub fn new(owner: u64, place: [u64; 3]) -> Self {
+        Self { owner, place }
+    }
+
+    pub fn named(owner: u64, name: &[u8]) -> Self {
+        let hash = crate::model::fingerprint(name);
+        Self::new(owner, [hash as u64, (hash >> 64) as u64, 0])
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Keep {
+    /// Bulky, and often used once: a decoded page.
+    Passing,
+    /// Stays until the whole budget is needed.
+    Lasting,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct CacheUse {
+    pub bytes: usize,
+    pub hits: u64,
+    pub misses: u64,
+}
+
+type Slot = (Key, TypeId);
+type Shared = Arc<dyn Any + Send + Sync>;
+
+struct Entry {
+    value: Shared,
+    weight: usize,
+    last_used: u64,
+}
+
+struct Shelf {
+    entries: LruCache<Slot, Entry>,
+    bytes: usize,
+}
+
+/// A load under way. It hands its value to the waiters, since the cache may not keep it.
+#[derive(Default)]
+struct Flight {
+    outcome: Mutex<Option<Option<Shared>>>,
+    landed: Condvar,
+}
+
+struct State {
+    /// Indexed by [`Keep`].
+    shelves: [Shelf; 2],
+    passing_share: usize,
+    /// Passing entries that went while the budget had room for them, with their weights.
+    evicted_early: LruCache<Slot, usize>,
+    flights: HashMap<Slot, Arc<Flight>>,
+    clock: u64,
+    hits: u64,
+    misses: u64,
+}
+
+impl State {
+    fn get(&mut self, slot: &Slot) -> Option<Shared> {
+        let entry = (self.shelves.iter_mut()).find_map(|shelf| shelf.entries.get_mut(slot))?;
+        self.clock += 1;
+        self.hits += 1;
+        entry.last_used = self.clock;
+        Some(entry.value.clone())
+    }
+
+    fn remove(&mut self, slot: &Slot) -> Option<Entry> {
+        self.shelves.iter_mut().find_map(|shelf| {
+            let entry = shelf.entries.pop(slot)?;
+            shelf.bytes -= entry.weight;
+            Some(entry)
+        })
+    }
+
+    fn evict_one(&mut self, budget: usize) -> Option<Entry> {
+        let [passing, lasting] = &self.shelves;
+        let oldest = |shelf: &Shelf| shelf.entries.peek_lru().map(|(s, e)| (e.last_used, *s));
+        if passing.bytes + lasting.bytes > budget {
+            let candidates = oldest(passing).into_iter().chain(oldest(lasting));
+            let (_, slot) = candidates.min_by_key(|(last_used, _)| *last_used)?;
+            return self.remove(&slot);
+        }
+        let (_, slot) = oldest(passing).filter(|_| passing.bytes > self.passing_share)?;
+        let entry = self.remove(&slot)?;
+        self.evicted_early.put(slot, entry.weight);
+        if self.evicted_early.len() > EVICTIONS_REMEMBERED {
+            self.evicted_early.pop_lru();
+        }
+        Some(entry)
+    }
+}
+
+pub struct Cache {
+    budget: usize,
+    state: Mutex<State>,
+}
+
+impl Cache {
+    pub fn new(budget: usize) -> Self {
+        let shelf = || Shelf {
+            entries: LruCache::unbounded(),
+            bytes: 0,
+        };
+        let state = Mutex::new(State {
+            shelves: [shelf(), shelf()],
+            passing_share: FIRST_PASSING_SHARE,
+            evicted_early: LruCache::unbounded(),
+            flights: HashMap::default(),
+            clock: 0,
+            hits: 0,
+            misses: 0,
+        });
+        Self { budget, state }
+    }
+
+    pub fn budget(&self) -> usize {
+        self.budget
+    }
+
+    pub fn usage(&self) -> CacheUse {
+        let state = self.state.lock();
+        CacheUse {
+            bytes: state.shelves.iter().map(|shelf| shelf.bytes).sum(),
+            hits: state.hits,
+            misses: state.misses,
+        }
+    }
+
+    pub fn get<T: Weigh>(&self, key: Key) -> Option<Arc<T>> {
+        self.state.lock().get(&slot::<T>(key)).map(downcast)
+    }
+
+    /// Whether another thread is loading this key, so that asking for it would mean waiting.
+    pub fn is_loading<T: Weigh>(&self, key: Key) -> bool {
+        self.state.lock().flights.contains_key(&slot::<T>(key))
+    }
+
+    pub fn remove<T: Weigh>(&self, key: Key) -> Option<Arc<T>> {
+        let removed = self.state.lock().remove(&slot::<T>(key));
+        removed.map(|entry| downcast(entry.value))
+    }
+
+    /// A value heavier than the whole budget is not kept.
+    pub fn insert<T: Weigh>(&self, key: Key, value: Arc<T>, keep: Keep) {
+        let (slot, weight) = (slot::<T>(key), value.weight() + ENTRY_OVERHEAD);
+        if weight > self.budget {
+            return;
+        }
+        // Declared before the lock, so that the memory is freed after it.
+        let mut dropped = Vec::new();
+        let mut state = self.state.lock();
+        dropped.extend(state.remove(&slot));
+        if keep == Keep::Passing {
+            let missed = state.evicted_early.pop(&slot).unwrap_or(0);
+            state.passing_share = (state.passing_share + missed).max(weight * 4);
+        }
+        state.clock += 1;
+        let entry = Entry {
+            value,
+            weight,
+            last_used: state.clock,
+        };
+        let shelf = &mut state.shelves[keep as usize];
+        shelf.bytes += weight;
+        shelf.entries.put(slot, entry);
+        dropped.extend(std::iter::from_fn(|| state.evict_one(self.budget)));
+    }
+
+    /// Failures are not kept: after one, each waiter tries for itself.
+    pub fn get_or_load<T: Weigh>(
+        &self,
+        key: Key,
+        keep: Keep,
+        cancel: &Cancel,
+        load: impl FnOnce() -> Result<T>,
+    ) -> Result<Arc<T>> {
+        let slot = slot::<T>(key);
+        loop {
+            let mut state = self.state.lock();
+            if let Some(value) = state.get(&slot) {
+                return Ok(downcast(value));
+            }
+            let Some(flight) = state.flights.get(&slot).cloned() else {
+                state.misses += 1;
+                state.flights.insert(slot, Arc::default());
+                break;
+            };
+            drop(state);
+            let mut outcome = flight.outcome.lock();
+            while outcome.is_none() {
+                cancel.check()?;
+                flight.landed.wait_for(&mut outcome, WAIT_SLICE);
+            }
+            if let Some(Some(value)) = &*outcome {
+                return Ok(downcast(value.clone()));
+            }
+        }
+        let mut landing = Landing {
+            cache: self,
+            slot,
+            value: None,
+        };
+        let value = Arc::new(load()?);
+        self.insert(key, value.clone(), keep);
+        landing.value = Some(value.clone());
+        Ok(value)
+    }
+}
+
+/// Ends a flight however its loader returns, a panic included.
+struct Landing<'a> {
+    cache: &'a Cache,
+    slot: Slot,
+    value: Option<Shared>,
+}
+
+impl Drop for Landing<'_> {
+    fn drop(&mut self) {
+        let flight = self.cache.state.lock().flights.remove(&self.slot);
+        if let Some(flight) = flight {
+            *flight.outcome.lock() = Some(self.value.take());
+            flight.landed.notify_all();
+        }
+    }
+}
+
+fn slot<T: Weigh>(key: Key) -> Slot {
+    (key, TypeId::of::<T>())
+}
+
+fn downcast<T: Weigh>(value: Shared) -> Arc<T> {
+    value.downcast().expect("the type is part of the slot")
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
+    use super::*;
+
+    fn key(n: u64) -> Key {
+        Key::new(1, [n, 0, 0])
+    }
+
+    #[test]
+    fn the_least_recently_used_goes_first() {
+        let cache = Cache::new(3 * (1000 + ENTRY_OVERHEAD));
+        for n in 0..4 {
+            cache.insert(key(n), Arc::new(vec![0u8; 1000]), Keep::Lasting);
+            cache.get::<Vec<u8>>(key(0));
+        }
+        let kept = [0, 1, 2, 3].map(|n| cache.get::<Vec<u8>>(key(n)).is_some());
+        assert_eq!(kept, [true, false, true, true]);
+        assert_eq!(cache.usage().bytes, cache.budget());
+    }
+
+    #[test]
+    fn a_scan_stays_small_until_its_pages_are_wanted_again() {
+        let cache = Cache::new(256 << 20);
+        let scan = || {
+            for n in 0..64 {
+                let page = || Ok(vec![0u8; 1 << 20]);
+                cache
+                    .get_or_load(key(n), Keep::Passing, &Cancel::default(), page)
+                    .unwrap();
+            }
+            cache.usage()
+        };
+        assert!(scan().bytes <= FIRST_PASSING_SHARE);
+        assert_eq!(scan().misses, scan().misses);
+    }
+
+    #[test]
+    fn many_readers_share_one_load() {
+        let (cache, loads) = (Cache::new(1 << 20), AtomicUsize::new(0));
+        let load = || {
+            loads.fetch_add(1, Ordering::Relaxed);
+            std::thread::sleep(Duration::from_millis(30));
+            Ok(vec![7u8])
+        };
+        std::thread::scope(|scope| {
+            for _ in 0..8 {
+                scope.spawn(|| cache.get_or_load(key(0), Keep::Passing, &Cancel::default(), load));
+            }
+        });
+        assert_eq!(loads.into_inner(), 1);
+    }
+}

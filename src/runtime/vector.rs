@@ -1,0 +1,26 @@
+//! Vector instructions, chosen at run time so that one binary runs on any processor.
+
+/// Runs `work` compiled for the widest vectors that this processor is sure to run well.
+/// That reaches only code inlined into it, so mark the closure `#[inline(always)]`.
+#[inline(always)]
+pub fn vectorised<R>(work: impl FnOnce() -> R) -> R {
+    #[cfg(target_arch = "x86_64")]
+    {
+        #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt")]
+        fn with_avx2<R>(work: impl FnOnce() -> R) -> R {
+            work()
+        }
+        use std::arch::is_x86_feature_detected as has;
+        if has!("avx2") && has!("bmi1") && has!("bmi2") && has!("lzcnt") && has!("popcnt") {
+            // SAFETY: the processor has each feature that the function enables.
+            return unsafe { with_avx2(work) };
+        }
+    }
+    work()
+}
+
+/// How many of `levels` equal `level`.
+#[inline]
+pub fn count_equal(levels: &[u8], level: u8) -> usize {
+    bytecount::count(levels, level)
+}

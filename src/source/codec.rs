@@ -1,0 +1,76 @@
+//! Decompression that never trusts a stated size further than the input could bear it out.
+
+use std::cell::RefCell;
+use std::fmt::Display;
+use std::io::Read;
+
+use crate::model::{Error, Result};
+
+/// No codec but zstd and Brotli expands more than Deflate's 1032 times.
+const PLAUSIBLE_RATIO: usize = 1100;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Codec {
+    Snappy,
+    Gzip,
+    Brotli,
+    Zstd,
+    Lz4Block,
+    Lz4Frame,
+}
+
+thread_local! {
+    static ZSTD: RefCell<zstd::zstd_safe::DCtx<'static>> = RefCell::default();
+}
+
+fn failed(cause: impl Display) -> Error {
+    Error::damaged(format_args!("cannot decompress: {cause}"))
+}
+
+impl Codec {
+    /// Appends to `out` what `input` holds, which must be exactly `size` bytes.
+    pub fn decompress(self, input: &[u8], size: usize, out: &mut Vec<u8>) -> Result<()> {
+        match self.decompress_up_to(input, size, out)? {
+            found if found == size => Ok(()),
+            found => Err(failed(format_args!("{found} bytes in place of {size}"))),
+        }
+    }
+
+    /// Appends to `out` what `input` holds, which must be at most `most` bytes, and counts it.
+    pub fn decompress_up_to(self, input: &[u8], most: usize, out: &mut Vec<u8>) -> Result<usize> {
+        let start = out.len();
+        let plausible = most.min(input.len().saturating_mul(PLAUSIBLE_RATIO));
+        let stream = |reader: &mut dyn Read, out: &mut Vec<u8>| {
+            out.reserve(plausible);
+            (reader.take(most as u64 + 1).read_to_end(out)).map_err(failed)
+        };
+        let found = match self {
+            Self::Snappy => {
+                let size = snap::raw::decompress_len(input).map_err(failed)?;
+                out.resize(start + size.min(plausible), 0);
+                let mut decoder = snap::raw::Decoder::new();
+                (decoder.decompress(input, &mut out[start..])).map_err(failed)?
+            }
+            Self::Lz4Block => {
+                out.resize(start + plausible, 0);
+                lz4_flex::block::decompress_into(input, &mut out[start..]).map_err(failed)?
+            }
+            Self::Zstd if most == plausible => {
+                out.reserve(most);
+                let mut tail = std::io::Cursor::new(&mut *out);
+                tail.set_position(start as u64);
+                let result = ZSTD.with_borrow_mut(|zstd| zstd.decompress(&mut tail, input));
+                result.map_err(|code| failed(zstd::zstd_safe::get_error_name(code)))?
+            }
+            Self::Zstd => stream(&mut zstd::Decoder::with_buffer(input)?, out)?,
+            Self::Gzip => stream(&mut flate2::bufread::MultiGzDecoder::new(input), out)?,
+            Self::Brotli => stream(&mut brotli::Decompressor::new(input, 1 << 16), out)?,
+            Self::Lz4Frame => stream(&mut lz4_flex::frame::FrameDecoder::new(input), out)?,
+        };
+        out.truncate(start + found);
+        if found > most {
+            return Err(failed(format_args!("more than {most} bytes")));
+        }
+        Ok(found)
+    }
+}
