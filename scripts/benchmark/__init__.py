@@ -1,0 +1,1 @@
+"""Times colfs against DuckDB, Polars and ClickHouse, and against its own targets."""

@@ -1,0 +1,80 @@
+"""Times colfs against its peers and its targets, and prints Markdown tables.
+
+$COLFS names a ready binary. $COLFS_BENCH_DIR holds the data, about 6 GB (default: target/bench).
+The exit status is 1 if a job failed or its outputs disagreed. A missed target only shows in the tables.
+"""
+
+import argparse
+import re
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import TypeVar
+
+import duckdb
+
+from benchmark import jobs, report, targets
+from benchmark.agreement import Disagreement
+from benchmark.race import Result, race
+
+Case = TypeVar("Case")
+
+
+def select(groups: Mapping[str, Mapping[str, Case]], patterns: list[str]) -> dict[str, dict[str, Case]]:
+    wanted = re.compile("|".join(patterns), re.IGNORECASE)
+    chosen = {
+        group: {name: case for name, case in cases.items() if wanted.search(f"{group}/{name}")}
+        for group, cases in groups.items()
+    }
+    return {group: cases for group, cases in chosen.items() if cases}
+
+
+@contextmanager
+def reported(name: str, failures: list[str]) -> Iterator[None]:
+    """One broken job should not cost the results of the others."""
+    try:
+        yield
+    except (Disagreement, OSError, subprocess.CalledProcessError, duckdb.Error) as error:
+        failures.append(name)
+        report.row(name, "**failed**")
+        print(f"{name}: {error}", file=sys.stderr)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser("scripts/bench", None, __doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("pattern", nargs="*", help="run the jobs whose GROUP/NAME matches a regular expression")
+    parser.add_argument("--list", action="store_true", help="print the names and run nothing")
+    parser.add_argument("--runs", type=int, default=3, metavar="N", help="take the best of N runs (default: 3)")
+    parser.add_argument("--saved-peers", action="store_true", help="for tuning: reuse the peers' last times")
+    options = parser.parse_args()
+    races = select({group: {job.name: job for job in rows} for group, rows in jobs.GROUPS.items()}, options.pattern)
+    measures = select(targets.GROUPS, options.pattern)
+    if options.runs < 1 or not (races or measures):
+        parser.error("nothing to run: see --list")
+    if options.list:
+        print(*(f"{group}/{name}" for part in (races, measures) for group in part for name in part[group]), sep="\n")
+        return 0
+
+    report.preamble(options.runs, options.saved_peers)
+    failures: list[str] = []
+    results: dict[str, list[Result]] = {}
+    for group, rows in races.items():
+        report.table(group, report.RACE_COLUMNS)
+        for name, job in rows.items():
+            with reported(name, failures):
+                result = race(job, options.runs, options.saved_peers)
+                results.setdefault(group, []).append(result)
+                report.race_row(name, result)
+    if results:
+        report.race_summary(results)
+    for group, cases in measures.items():
+        report.table(group, report.TARGET_COLUMNS)
+        for name, measure in cases.items():
+            with reported(name, failures):
+                for figure in measure(options.runs):
+                    report.figure_row(name, figure)
+    return int(bool(failures))
+
+
+sys.exit(main())

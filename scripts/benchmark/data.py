@@ -1,0 +1,96 @@
+"""The benchmark's data sets, each made on first use and kept."""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.feather as feather
+import pyarrow.orc as orc
+import pyarrow.parquet as pq
+
+from harness import tables
+from harness.mount import MIB, ROOT
+
+DIRECTORY = Path(os.environ.get("COLFS_BENCH_DIR", ROOT / "target/bench")).absolute()
+LINEITEM_ROWS = 6_001_215
+
+
+def tpch(path: Path, scale: int) -> None:
+    with path.open("wb") as file:
+        command = ["tpchgen-cli", "parquet", "--quiet", "--stdout", "--tables=lineitem", f"--scale-factor={scale}"]
+        subprocess.run(command, stdout=file, check=True)
+
+
+def lineitem() -> pa.Table:
+    """With ordinary strings, since the ORC writer takes no string views."""
+    table = pq.read_table(dataset("lineitem-1.parquet"))
+    return table.cast(pa.schema(f.with_type(pa.string()) if f.type == pa.string_view() else f for f in table.schema))
+
+
+def one_row_group(table: pa.Table, path: Path, **settings: object) -> None:
+    pq.write_table(table, path, row_group_size=len(table), **settings)
+
+
+def gigabyte_row_group(path: Path) -> None:
+    table = lineitem()
+    one_row_group(pa.concat_tables([table, table[:2_200_000]]), path, compression="none", use_dictionary=False)
+
+
+def partitioned(path: Path, files: int) -> None:
+    """Files of 100 rows, 100 to a partition. Every partition holds the same data."""
+    table = tables.events(100 * 100).select(["id", "nullable", "country"])
+    for number in range(files):
+        file = path / f"day={1000 + number // 100}/part-{number % 100:03}.parquet"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        if number < 100:
+            pq.write_table(table.slice(number * 100, 100), file)
+        else:
+            shutil.copyfile(path / "day=1000" / file.name, file)
+
+
+def wide(path: Path, columns: int) -> None:
+    values = pa.array(range(100))
+    pq.write_table(pa.table({f"c{number}": values for number in range(columns)}), path)
+
+
+MAKERS: dict[str, Callable[[Path], object]] = {
+    "lineitem-1.parquet": lambda path: tpch(path, 1),
+    "lineitem-10.parquet": lambda path: tpch(path, 10),
+    "nested.parquet": lambda path: pq.write_table(tables.documents(2_000_000), path, row_group_size=250_000),
+    "events.parquet": lambda path: pq.write_table(tables.events(2_000_000), path),
+    "events-v2-zstd.parquet": lambda path: pq.write_table(
+        tables.events(1_000_000), path, row_group_size=125_000, compression="zstd", data_page_version="2.0"
+    ),
+    "articles.parquet": lambda path: pq.write_table(tables.articles(30_000), path, row_group_size=5_000),
+    "embeddings.parquet": lambda path: pq.write_table(tables.embeddings(50_000), path, row_group_size=10_000),
+    "maps.parquet": lambda path: pq.write_table(tables.tagged(1_000_000), path, row_group_size=250_000),
+    "tiny.parquet": lambda path: pq.write_table(tables.events(100), path),
+    "one-group.parquet": lambda path: one_row_group(lineitem()[:3_000_000], path),
+    "gigabyte-group.parquet": gigabyte_row_group,
+    "files-10000": lambda path: partitioned(path, 10_000),
+    "files-100000": lambda path: partitioned(path, 100_000),
+    "columns-10000.parquet": lambda path: wide(path, 10_000),
+    "columns-100000.parquet": lambda path: wide(path, 100_000),
+    "lineitem.orc": lambda path: orc.write_table(
+        lineitem()[:3_000_000], path, compression="zstd", dictionary_key_size_threshold=0.8
+    ),
+    "nested.orc": lambda path: orc.write_table(tables.documents(1_000_000), path, compression="snappy"),
+    "big-stripes.orc": lambda path: orc.write_table(lineitem(), path, stripe_size=250 * MIB),
+    "lineitem.arrow": lambda path: feather.write_feather(lineitem()[:3_000_000], path, compression="uncompressed"),
+    "nested.arrow": lambda path: feather.write_feather(tables.documents(1_000_000), path, compression="lz4"),
+}
+
+
+def dataset(name: str) -> Path:
+    path = DIRECTORY / name
+    if not path.exists():
+        print(f"making {path}", file=sys.stderr)
+        DIRECTORY.mkdir(parents=True, exist_ok=True)
+        unfinished = DIRECTORY / f"unfinished-{name}"
+        MAKERS[name](unfinished)
+        unfinished.rename(path)
+    return path

@@ -1,0 +1,71 @@
+"""The peers. Each runs inside this process, so its start-up is never timed, and writes to a descriptor."""
+
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+import duckdb
+import polars as pl
+from chdb.session import Session
+
+from benchmark.data import dataset
+from benchmark.jobs import Job
+
+Writer = Callable[[int], object]
+NULL = r"\N"
+
+
+def pattern(job: Job) -> Path:
+    path = dataset(job.data)
+    return path / "*/*.parquet" if path.is_dir() else path
+
+
+def duckdb_writer(job: Job) -> Writer:
+    connection = duckdb.connect()
+    connection.execute("SET enable_progress_bar = false")
+    tabs = f"FORMAT csv, DELIMITER '\t', QUOTE '', NULLSTR '{NULL}', HEADER {job.has_header}"
+    options = {"jsonl": "FORMAT json", "csv": "FORMAT csv"}.get(job.format, tabs)
+    query = job.sql.format(t=f"'{pattern(job)}'")
+    return lambda fd: connection.execute(f"COPY ({query}) TO '/dev/fd/{fd}' ({options}, USE_TMP_FILE false)")
+
+
+def polars_writer(job: Job) -> Writer:
+    scan: Callable[[Path], pl.LazyFrame] = pl.scan_ipc if job.data.endswith(".arrow") else pl.scan_parquet
+    source = pattern(job)
+
+    def write(fd: int) -> None:
+        frame = job.polars(scan(source))
+        with open(fd, "wb", buffering=0, closefd=False) as out:
+            if job.format == "jsonl":
+                frame.sink_ndjson(out)
+            elif job.format == "csv":
+                frame.sink_csv(out)
+            else:
+                frame.sink_csv(out, separator="\t", quote_style="never", null_value=NULL, include_header=job.has_header)
+
+    return write
+
+
+@cache
+def clickhouse() -> Session:
+    session = Session()
+    session.query(
+        "SET use_query_condition_cache = 0,"  # It would remember which rows matched in the run before.
+        " output_format_json_escape_forward_slashes = 0, format_csv_null_representation = ''"
+    )
+    return session
+
+
+def clickhouse_writer(job: Job) -> Writer:
+    tabs = "TSV" if job.escapes else "TSVRaw"
+    output = {"jsonl": "JSONEachRow", "csv": "CSVWithNames", "tsv": f"{tabs}WithNames"}.get(job.format, tabs)
+    session, query = clickhouse(), (job.clickhouse or job.sql).format(t=f"file('{pattern(job)}')")
+    return lambda fd: session.query(f"{query} INTO OUTFILE '/dev/fd/{fd}' APPEND FORMAT {output}", output)
+
+
+PEERS = {"DuckDB": duckdb_writer, "Polars": polars_writer, "ClickHouse": clickhouse_writer}
+READERS_OF = {".orc": ["ClickHouse"], ".arrow": ["Polars", "ClickHouse"]}
+
+
+def peers_of(job: Job) -> list[str]:
+    return READERS_OF.get(Path(job.data).suffix, list(PEERS))

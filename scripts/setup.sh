@@ -1,0 +1,54 @@
+# shellcheck shell=bash
+# Set-up steps for the other scripts to source. Each does nothing when its work is already done.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+
+install_packages() {
+    if ! command -v apt-get >/dev/null; then
+        echo "Please install the equivalents of these Debian packages, then run this again: $*" >&2
+        return 1
+    fi
+    local as_root=(env DEBIAN_FRONTEND=noninteractive)
+    [ "$(id -u)" = 0 ] || as_root=(sudo "${as_root[@]}")
+    echo "Installing $*" >&2
+    "${as_root[@]}" apt-get update -qq >&2
+    "${as_root[@]}" apt-get install -qq --no-install-recommends "$@" >&2
+}
+
+# need_packages COMMAND[:PACKAGE]... installs the package of each missing command.
+need_packages() {
+    local pair missing=()
+    for pair in "$@"; do
+        command -v "${pair%:*}" >/dev/null || missing+=("${pair#*:}")
+    done
+    [ ${#missing[@]} = 0 ] || install_packages "${missing[@]}"
+}
+
+# What building and mounting need. Some codecs are written in C.
+need_fuse() {
+    need_packages fusermount3:fuse3 cc:build-essential
+}
+
+# need_python NAME... installs each scripts/requirements/NAME.txt in target/venv, and puts that on PATH.
+need_python() {
+    local name venv=$root/target/venv
+    if [ ! -x "$venv/bin/pip" ]; then
+        python3 -c 'import ensurepip' 2>/dev/null || install_packages python3-venv
+        python3 -m venv "$venv"
+    fi
+    for name in "$@"; do
+        "$venv/bin/pip" install --quiet --disable-pip-version-check -r "$root/scripts/requirements/$name.txt" >&2
+    done
+    export PATH=$venv/bin:$PATH
+}
+
+# Builds the release binary, unless $COLFS already names one.
+need_colfs() {
+    need_fuse
+    if [ -z "${COLFS:-}" ]; then
+        cargo build --release --locked --manifest-path "$root/Cargo.toml" --target-dir "$root/target"
+        COLFS=$root/target/release/colfs
+    fi
+    COLFS=$(realpath -e "$COLFS")
+    export COLFS
+}
