@@ -7,6 +7,8 @@ import pytest
 
 from harness.mount import COLFS, ROOT, Mount
 
+pytest_plugins = ["support.samples"]
+
 SHARED = ROOT.parent / "shared"
 
 

@@ -1,0 +1,16 @@
+"""The public test files, judged by pyarrow through the `conform` tool that comes with them."""
+
+import subprocess
+import sys
+
+import pytest
+
+from harness.mount import COLFS
+
+
+@pytest.mark.timeout(900)
+@pytest.mark.parametrize("folder", ["dremel", "parquet", "orc"])
+def test_conform_finds_no_difference(corpus, folder):
+    command = [sys.executable, corpus.parent / "tools/conform", COLFS, corpus / folder]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr

@@ -1,0 +1,110 @@
+"""Only what a program needs is read. These tests count bytes; the benchmark has the times."""
+
+import signal
+import subprocess
+
+import pyarrow.parquet as pq
+import pytest
+
+from harness.mount import wait_until
+from harness.terminal import Terminal
+from support.samples import TSV
+
+
+def bytes_read_by(action, mounted):
+    before = mounted.counter("source_bytes_read")
+    action()
+    mounted.wait_idle()
+    return mounted.counter("source_bytes_read") - before
+
+
+def size_of(directory):
+    return sum(file.stat().st_size for file in directory.iterdir())
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        f"head {TSV}",
+        f"cat {TSV} | head",
+        f"cat < {TSV} | head",
+        f"grep -m1 ^5 {TSV}",
+        f"sed 3q {TSV}",
+        f"awk 'NR == 3 {{ print; exit }}' {TSV}",
+        f"gawk 'NR == 3 {{ print; exit }}' {TSV}",
+        f"mawk 'NR == 3 {{ print; exit }}' {TSV}",
+        f"cut -f1 {TSV} | head",
+        "paste columns/id/values columns/ratio/values | head",
+        "jq -n input records/all.jsonl",
+    ],
+)
+def test_the_first_lines_cost_little_of_the_source(mount, vast, sh, command):
+    mounted = mount(vast)
+    assert 0 < bytes_read_by(lambda: sh(command, mounted.path), mounted) < size_of(vast) / 20
+
+
+@pytest.mark.parametrize("command", ["ls -l . records columns/id", "tree -s records columns", "find columns records"])
+def test_listing_measures_nothing(mount, vast, sh, command):
+    mounted = mount(vast)
+    assert bytes_read_by(lambda: sh(command, mounted.path), mounted) < size_of(vast) / 20
+
+
+def test_less_shows_its_first_screen_from_little_of_the_source(mount, vast):
+    mounted = mount(vast)
+    with Terminal(["less", mounted / TSV]) as less:
+        assert bytes_read_by(lambda: less.expect("0.14285714285714285"), mounted) < size_of(vast) / 20
+
+
+@pytest.mark.parametrize(
+    ("path", "selected"),
+    [
+        ("columns/country/values", {"country"}),
+        ("records/country.tsv", {"country"}),
+        ("records/country,id.jsonl", {"country", "id"}),
+        ("records/all,-note,-amount.csv", {"country", "id"}),
+    ],
+)
+def test_unselected_columns_are_never_read(mount, large, sh, path, selected):
+    groups = pq.read_metadata(large.source).to_dict()["row_groups"]
+    chunks = [chunk for group in groups for chunk in group["columns"]]
+    wanted = sum(chunk["total_compressed_size"] for chunk in chunks if chunk["path_in_schema"] in selected)
+    others = [chunk["total_compressed_size"] for chunk in chunks if chunk["path_in_schema"] not in selected]
+    mounted = mount(large.source)
+    # Looking for a page's header may read a little twice, but less than any one chunk of another column.
+    assert wanted * 0.9 < bytes_read_by(lambda: sh(f"cat {path}", mounted.path), mounted) < wanted + min(others)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        f"stat {TSV}",
+        f"wc -c {TSV}",
+        f"tail {TSV}",
+        f"wc -l {TSV}",
+        f"dd if={TSV} bs=1M skip=20000 count=1",
+        "cat columns/ratio/summary",
+        "cat where/ratio=0.2/records/all.jsonl",
+        "cat where/ratio=0.2/count",
+        "cat counts/ratio.tsv",
+        "ls by/ratio",
+    ],
+)
+def test_ctrl_c_frees_a_waiting_program_and_stops_its_work(mount, vast, command):
+    mounted = mount(vast)
+
+    def interrupt():
+        before = mounted.counter("source_bytes_read")
+        # A test run in the background inherits an ignored SIGINT.
+        program = subprocess.Popen(["env", "--default-signal=INT", *command.split()], cwd=mounted.path)
+        try:
+            wait_until(lambda: mounted.counter("source_bytes_read") > before + size_of(vast) / 100, "work to start")
+            program.send_signal(signal.SIGINT)
+            assert program.wait(10) == -signal.SIGINT
+        finally:
+            program.kill()
+
+    assert bytes_read_by(interrupt, mounted) < size_of(vast) / 5
+    assert mounted.counter("jobs") == 0
+    wait_until(lambda: mounted.counter("open_files") <= 1, "every file but the status to close")
+    with (mounted / TSV).open() as text:
+        assert text.readline() == "id\tratio\n"

@@ -1,0 +1,1 @@
+"""Holds one mount under heavy, mixed and rude use, and checks every byte."""
