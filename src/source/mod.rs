@@ -1,5 +1,6 @@
 //! File formats. Each yields the same thing: batches of one leaf column, with Dremel levels.
 
+pub mod arrow;
 pub mod codec;
 mod formats;
 pub mod layout;

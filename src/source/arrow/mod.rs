@@ -1,0 +1,3 @@
+//! Arrow IPC, as a file or a stream.
+
+pub mod schema;
