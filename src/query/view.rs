@@ -1,5 +1,6 @@
 //! A view is a dataset and a lazily computed choice of its records.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -83,6 +84,18 @@ impl View {
         work: impl Fn(&mut S, &Window, RowSet) -> Result<()> + Sync,
     ) -> Result<Vec<S>> {
         let windows: Vec<Window> = self.dataset.windows(self.span()).collect();
+        self.fold_some(&windows, name, cx, new_state, work)
+    }
+
+    /// Like [`fold_windows`](Self::fold_windows), for these windows alone.
+    pub fn fold_some<S: Send>(
+        &self,
+        windows: &[Window],
+        name: &str,
+        cx: &Context,
+        new_state: impl Fn() -> S + Sync,
+        work: impl Fn(&mut S, &Window, RowSet) -> Result<()> + Sync,
+    ) -> Result<Vec<S>> {
         let task = cx.engine.begin_task(name, windows.len() as u64);
         cx.parallel(windows.len(), new_state, |state, index| {
             work(state, &windows[index], self.select(&windows[index], cx)?)?;
@@ -109,15 +122,38 @@ impl View {
         })
     }
 
-    pub fn count(&self, cx: &Context) -> Result<u64> {
-        if let Some(count) = self.known_count() {
-            return Ok(count);
+    /// Whether the view is known to hold every position in its span.
+    pub fn is_contiguous(&self) -> bool {
+        let span = self.span();
+        self.known_count() == Some(span.end - span.start)
+    }
+
+    /// How many records the view has in each group where it has any.
+    pub fn rows_by_group(&self, cx: &Context) -> Result<BTreeMap<usize, u64>> {
+        let count = |counts: &mut Vec<_>, window: &Window, rows: RowSet| {
+            counts.push((window.group, rows.len() as u64));
+            Ok(())
+        };
+        let mut counts = Vec::new();
+        if self.is_contiguous() {
+            // Asked for every column of a wide table, so it must start no thread.
+            for window in self.dataset.windows(self.span()) {
+                count(&mut counts, &window, self.select(&window, cx)?)?;
+            }
+        } else {
+            counts = (self.fold_windows("counting records", cx, Vec::new, count)?).concat();
         }
-        let counts =
-            self.fold_windows("counting records", cx, u64::default, |count, _, rows| {
-                *count += rows.len() as u64;
-                Ok(())
-            })?;
-        Ok(counts.iter().sum())
+        let mut by_group = BTreeMap::new();
+        for (group, rows) in counts.into_iter().filter(|&(_, rows)| rows > 0) {
+            *by_group.entry(group).or_default() += rows;
+        }
+        Ok(by_group)
+    }
+
+    pub fn count(&self, cx: &Context) -> Result<u64> {
+        match self.known_count() {
+            Some(count) => Ok(count),
+            None => Ok(self.rows_by_group(cx)?.values().sum()),
+        }
     }
 }

@@ -1,0 +1,91 @@
+//! Values apart from their types, so that a literal, an `int32` and a decimal can meet exactly.
+
+use bigdecimal::BigDecimal;
+use bigdecimal::num_bigint::BigInt;
+
+use crate::model::{Interval, Value, ValueType};
+use crate::text::{Dialect, value_text};
+
+pub const SECONDS_IN_DAY: i64 = 86_400;
+
+/// Values of one family can be compared, whatever their width, scale or unit.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Family {
+    Boolean,
+    Number,
+    Instant,
+    Time,
+    Duration,
+    Interval,
+    Uuid,
+    Text,
+}
+
+impl Family {
+    pub fn of(ty: ValueType) -> Self {
+        match ty {
+            ValueType::Boolean => Self::Boolean,
+            ValueType::Date | ValueType::Timestamp { .. } => Self::Instant,
+            ValueType::Time(_) => Self::Time,
+            ValueType::Duration(_) => Self::Duration,
+            ValueType::Interval(_) => Self::Interval,
+            ValueType::Uuid => Self::Uuid,
+            _ if ty.is_number() => Self::Number,
+            _ => Self::Text,
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Point {
+    MinusInfinity,
+    /// Times are in seconds.
+    Finite(BigDecimal),
+    Infinity,
+    NaN,
+    /// Months, days and seconds.
+    Interval(i64, i64, BigDecimal),
+    Bytes(Vec<u8>),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Comparable(pub Family, pub Point);
+
+impl Comparable {
+    /// A float stands for its shortest digits, so that `0.1` is one value at every width.
+    pub fn of(ty: ValueType, value: &Value) -> Self {
+        let scaled = |n: BigInt| BigDecimal::from(n) * step(ty);
+        let point = match (ty, value) {
+            (_, Value::Whole(n)) => Point::Finite(scaled((*n).into())),
+            (_, Value::Float(x)) if x.is_nan() => Point::NaN,
+            (_, Value::Float(f64::INFINITY)) => Point::Infinity,
+            (_, Value::Float(f64::NEG_INFINITY)) => Point::MinusInfinity,
+            (_, Value::Float(_)) => {
+                let digits = BigDecimal::parse_bytes(&value_text(ty, value, Dialect::Text), 10);
+                Point::Finite(digits.expect("a finite float is written as a number"))
+            }
+            (ValueType::Decimal { .. }, Value::Bytes(bytes)) => {
+                Point::Finite(scaled(BigInt::from_signed_bytes_be(bytes)))
+            }
+            (ValueType::Interval(_), Value::Bytes(bytes)) => {
+                let parts = Interval::from_bytes(bytes);
+                Point::Interval(parts.months, parts.days, scaled(parts.ticks.into()))
+            }
+            (_, Value::Bytes(bytes)) => Point::Bytes(bytes.clone()),
+        };
+        Self(Family::of(ty), point)
+    }
+}
+
+/// What one more means in a type that is held as whole numbers.
+pub fn step(ty: ValueType) -> BigDecimal {
+    use ValueType::*;
+    match ty {
+        Date => SECONDS_IN_DAY.into(),
+        Decimal { scale, .. } => BigDecimal::new(1.into(), scale.into()),
+        Time(unit) | Timestamp { unit, .. } | Duration(unit) | Interval(unit) => {
+            BigDecimal::new(1.into(), unit.digits().into())
+        }
+        _ => 1.into(),
+    }
+}
