@@ -3,6 +3,7 @@
 pub mod arrow;
 pub mod codec;
 mod formats;
+pub mod julian;
 pub mod layout;
 
 use std::ops::Range;
