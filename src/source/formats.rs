@@ -17,7 +17,13 @@ pub struct Format {
     magics: &'static [&'static [u8]],
 }
 
-const FORMATS: &[Format] = &[];
+const FORMATS: &[Format] = &[Format {
+    name: "parquet",
+    groups_name: "row_groups",
+    open: super::parquet::open,
+    extensions: &[".parquet", ".parq", ".pq", ".pqt"],
+    magics: &[super::parquet::MAGIC, super::parquet::ENCRYPTED_MAGIC],
+}];
 
 /// Enough for any format's magic bytes.
 const HEAD_BYTES: u64 = 16;

@@ -5,6 +5,7 @@ pub mod codec;
 mod formats;
 pub mod julian;
 pub mod layout;
+mod parquet;
 
 use std::ops::Range;
 use std::sync::Arc;

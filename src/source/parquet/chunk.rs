@@ -1,0 +1,160 @@
+//! A column chunk: its place in the file, and its pages through the cache.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::column::Column;
+use super::decode::{Dictionary, Levels};
+use super::footer::{Footer, MAGIC};
+use super::format::{ColumnChunk, ColumnMetaData, PageType};
+use super::page::StoredPage;
+use super::stats::Trust;
+use super::thrift::Thrift;
+use crate::model::{Batch, Error, Result, names};
+use crate::runtime::{Context, Keep, Key, Storage};
+
+pub struct StoredChunk {
+    pub storage: Arc<dyn Storage>,
+    pub column: Column,
+    pub trust: Trust,
+    pub rows: u32,
+    pub description: ColumnChunk,
+    /// Its row group and column.
+    place: [u64; 2],
+}
+
+impl StoredChunk {
+    pub fn new(
+        storage: Arc<dyn Storage>,
+        footer: &Footer,
+        group: usize,
+        column: usize,
+    ) -> Result<Self> {
+        let description = footer.chunk(group, column)?;
+        if let Some(path) = description
+            .file_path
+            .as_ref()
+            .filter(|path| !path.0.is_empty())
+        {
+            let path = names::printable(&path.0);
+            return Err(Error::unsupported(format_args!(
+                "its data is in another file, {path}"
+            )));
+        }
+        Ok(Self {
+            storage,
+            column: footer.columns[column],
+            trust: Trust::of(footer, column),
+            rows: footer.metadata.row_groups[group].num_rows as u32,
+            description,
+            place: [group as u64, column as u64],
+        })
+    }
+
+    pub fn metadata(&self) -> &ColumnMetaData {
+        &self.description.meta_data
+    }
+
+    pub fn entries(&self) -> u64 {
+        self.metadata().num_values.max(0) as u64
+    }
+
+    /// Where the footer puts the chunk. Old writers left the dictionary's header out of its length.
+    pub fn extent(&self) -> Range<u64> {
+        let metadata = self.metadata();
+        // An offset of 0 is one way of saying that there is no such page.
+        let offsets = metadata
+            .dictionary_page_offset
+            .into_iter()
+            .chain([metadata.data_page_offset]);
+        let start = offsets
+            .filter(|&offset| offset >= MAGIC.len() as i64)
+            .min()
+            .unwrap_or(0) as u64;
+        start..start + metadata.total_compressed_size.max(0) as u64
+    }
+
+    /// For something cached from this chunk, at this offset in the file.
+    pub fn key(&self, offset: u64) -> Key {
+        Key::new(self.storage.id(), [self.place[0], self.place[1], offset])
+    }
+
+    /// One of the chunk's two page indexes, if it is there and can be read.
+    pub fn index<T: Thrift>(
+        &self,
+        offset: Option<i64>,
+        len: Option<i64>,
+        cx: &Context,
+    ) -> Result<Option<T>> {
+        let range = offset
+            .zip(len)
+            .map(|(offset, len)| offset as u64..offset.wrapping_add(len) as u64);
+        let Some(range) =
+            range.filter(|range| !range.is_empty() && range.end <= self.storage.size())
+        else {
+            return Ok(None);
+        };
+        Ok(T::parse(&cx.read(&*self.storage, range)?)
+            .ok()
+            .map(|(index, _)| index))
+    }
+
+    pub fn stored_page(&self, offset: u64, cx: &Context) -> Result<StoredPage> {
+        StoredPage::at(&*self.storage, offset, cx)
+    }
+
+    /// Gives `use_bytes` the page's bytes, verified and decompressed.
+    pub fn with_bytes<T>(
+        &self,
+        page: &StoredPage,
+        cx: &Context,
+        use_bytes: impl FnOnce(&[u8]) -> Result<T>,
+    ) -> Result<T> {
+        let body = page.read_verified(&*self.storage, cx)?;
+        use_bytes(&page.decompress(&body, self.metadata().codec)?)
+    }
+
+    pub fn dictionary(&self, cx: &Context) -> Result<Arc<Dictionary>> {
+        let load = || {
+            let page = self.stored_page(self.extent().start, cx)?;
+            if page.header.r#type != PageType::DICTIONARY_PAGE {
+                return Err(Error::damaged("the chunk has none"));
+            }
+            let uses = self.entries() as usize;
+            self.with_bytes(&page, cx, |bytes| {
+                Dictionary::decode(&self.column, &page, bytes, uses)
+            })
+        };
+        cx.cached(self.key(0), Keep::Passing, load)
+            .map_err(|error| error.within("dictionary page"))
+    }
+
+    /// The entries of the data page at `offset`.
+    pub fn batch(&self, offset: u64, cx: &Context) -> Result<Arc<Batch>> {
+        cx.cached(self.key(offset), Keep::Passing, || {
+            let page = self.stored_page(offset, cx)?;
+            cx.count_decoded_page();
+            self.with_levels(&page, cx, |levels| {
+                levels.into_batch(&self.column, || self.dictionary(cx))
+            })
+        })
+    }
+
+    pub fn with_levels<T>(
+        &self,
+        page: &StoredPage,
+        cx: &Context,
+        use_levels: impl FnOnce(Levels) -> Result<T>,
+    ) -> Result<T> {
+        let most = self.entries().max(self.rows.into());
+        if page
+            .data_header()?
+            .is_some_and(|header| header.entries as u64 > most)
+        {
+            return Err(Error::damaged("it counts more values than its whole chunk"));
+        }
+        self.with_bytes(page, cx, |bytes| {
+            use_levels(Levels::decode(&self.column, page, bytes)?)
+        })
+    }
+}

@@ -1,0 +1,142 @@
+//! From a decompressed page to a batch.
+
+use std::sync::Arc;
+
+use super::column::Column;
+use super::encoding::{Input, bit_packed_levels, hybrid};
+use super::format::{Encoding, PageType};
+use super::page::{StoredPage, entry_count};
+use crate::model::{Batch, Error, Picks, Result, Values, unique_id};
+use crate::runtime::{Weigh, count_equal, vectorised};
+
+pub struct Dictionary {
+    pub values: Arc<Values>,
+    longest: usize,
+    /// See `Slice::dictionary`.
+    id: Option<u64>,
+}
+
+impl Weigh for Dictionary {
+    fn weight(&self) -> usize {
+        self.values.heap_bytes()
+    }
+}
+
+impl Dictionary {
+    /// `uses` is how many entries the chunk has.
+    pub fn decode(column: &Column, page: &StoredPage, bytes: &[u8], uses: usize) -> Result<Self> {
+        let header = page.header.dictionary_page_header.as_ref();
+        let header = header.ok_or_else(|| Error::damaged("the chunk has no dictionary"))?;
+        let values = column.decode(Encoding::PLAIN, bytes, entry_count(header.num_values)?)?;
+        let longest = match &values {
+            Values::Bytes(strings) => strings.iter().map(<[u8]>::len).max().unwrap_or(0),
+            _ => 0,
+        };
+        Ok(Self {
+            id: (values.len() <= uses / 3).then(unique_id),
+            values: Arc::new(values),
+            longest,
+        })
+    }
+}
+
+/// A data page's levels, and where its values start.
+pub struct Levels<'a> {
+    pub entries: usize,
+    pub rep: Vec<u8>,
+    def: Vec<u8>,
+    encoding: Encoding,
+    values: &'a [u8],
+}
+
+impl<'a> Levels<'a> {
+    pub fn decode(column: &Column, page: &StoredPage, bytes: &'a [u8]) -> Result<Self> {
+        let header = page
+            .data_header()?
+            .ok_or_else(|| Error::damaged("it is not a data page"))?;
+        let (entries, mut input) = (header.entries, Input::new(bytes));
+        let v1 = page.header.data_page_header.as_ref();
+        let v1 = v1.filter(|_| page.header.r#type == PageType::DATA_PAGE);
+        let v2 = page.header.data_page_header_v2.as_ref();
+        let mut stream = |greatest: u8, encoding: Option<Encoding>, len: Option<i64>| {
+            let width = u8::BITS - greatest.leading_zeros();
+            let levels = match encoding {
+                None => {
+                    let bytes = input.take(len.unwrap_or(0) as usize)?;
+                    hybrid(bytes, width, if greatest > 0 { entries } else { 0 })?
+                }
+                _ if greatest == 0 || entries == 0 => Vec::new(),
+                Some(Encoding::BIT_PACKED) => bit_packed_levels(&mut input, width, entries)?,
+                Some(_) => hybrid(input.length_prefixed()?, width, entries)?,
+            };
+            match highest(&levels) {
+                found if found <= greatest => Ok(levels),
+                found => Err(Error::damaged(format_args!(
+                    "level {found} is above {greatest}"
+                ))),
+            }
+        };
+        let rep = stream(
+            column.max_rep,
+            v1.map(|v1| v1.repetition_level_encoding),
+            v2.map(|v2| v2.repetition_levels_byte_length),
+        )?;
+        let def = stream(
+            column.max_def,
+            v1.map(|v1| v1.definition_level_encoding),
+            v2.map(|v2| v2.definition_levels_byte_length),
+        )?;
+        Ok(Self {
+            entries,
+            rep,
+            def,
+            encoding: header.encoding,
+            values: input.rest(),
+        })
+    }
+
+    pub fn into_batch(
+        self,
+        column: &Column,
+        dictionary: impl FnOnce() -> Result<Arc<Dictionary>>,
+    ) -> Result<Batch> {
+        let absent = self.def.len() - count_equal(&self.def, column.max_def);
+        let present = self.entries - absent;
+        let (values, picks) = if self.encoding.uses_dictionary() && present > 0 {
+            let (dictionary, mut input) = (dictionary()?, Input::new(self.values));
+            let width = input.byte()?.into();
+            let indices: Vec<u32> = hybrid(input.rest(), width, present)?;
+            if highest(&indices) as usize >= dictionary.values.len() {
+                return Err(Error::damaged("an index is past the end of the dictionary"));
+            }
+            let picks = Picks::new(
+                indices,
+                &dictionary.values,
+                dictionary.longest,
+                dictionary.id,
+            );
+            (dictionary.values.clone(), Some(Arc::new(picks)))
+        } else {
+            (
+                Arc::new(column.decode(self.encoding, self.values, present)?),
+                None,
+            )
+        };
+        Ok(Batch {
+            ty: column.ty,
+            max_def: column.max_def,
+            entries: self.entries,
+            rep: self.rep,
+            def: if absent == 0 { Vec::new() } else { self.def },
+            values,
+            picks,
+        })
+    }
+}
+
+fn highest<T: Copy + Ord + Default>(items: &[T]) -> T {
+    vectorised(
+        #[inline(always)]
+        || items.iter().copied().fold(T::default(), T::max),
+    )
+}

@@ -1,0 +1,115 @@
+//! The metadata at the end of a file. A column chunk's part is decoded only when it is wanted.
+
+use std::sync::Arc;
+
+use super::column::Column;
+use super::format::{ChunkCodec, ColumnChunk, Compression, FileMetaData};
+use super::thrift::Thrift;
+use super::{page, schema};
+use crate::model::{Error, Result, Schema, limits, names};
+use crate::runtime::{Context, Storage, Weigh};
+use crate::source::Outline;
+
+pub const MAGIC: &[u8] = b"PAR1";
+pub const ENCRYPTED_MAGIC: &[u8] = b"PARE";
+/// The footer's length, then the magic bytes.
+const TAIL_BYTES: u64 = 8;
+
+pub struct Footer {
+    pub bytes: Vec<u8>,
+    pub metadata: FileMetaData,
+    pub schema: Arc<Schema>,
+    pub columns: Vec<Column>,
+}
+
+impl Weigh for Footer {
+    fn weight(&self) -> usize {
+        // Key-value metadata is held twice, and the rest takes less than it does as stored.
+        2 * self.bytes.len() + self.columns.len() * size_of::<Column>()
+    }
+}
+
+fn encrypted() -> Error {
+    Error::unsupported("the file is encrypted, and colfs does not decrypt")
+}
+
+impl Footer {
+    pub fn read(storage: &dyn Storage, cx: &Context) -> Result<Self> {
+        let size = storage.size();
+        if size == 0 {
+            return Err(Error::damaged("the file is empty, so it is not Parquet"));
+        }
+        let tail = cx.read(storage, size.saturating_sub(TAIL_BYTES)..size)?;
+        let len = match tail.split_first_chunk() {
+            Some((len, MAGIC)) => u64::from(u32::from_le_bytes(*len)),
+            Some((_, ENCRYPTED_MAGIC)) => return Err(encrypted()),
+            _ => {
+                return Err(Error::damaged(
+                    "no Parquet footer: it is cut short, or not a Parquet file",
+                ));
+            }
+        };
+        let end = size - TAIL_BYTES;
+        let start = end
+            .checked_sub(len)
+            .ok_or_else(|| Error::damaged("the footer is longer than the file"))?;
+        limits::FOOTER_BYTES.check(len)?;
+        let bytes = cx.read(storage, start..end)?;
+        let (metadata, _) = FileMetaData::parse(&bytes).map_err(|error| error.within("footer"))?;
+        if metadata.encryption_algorithm.is_some() {
+            return Err(encrypted());
+        }
+        // Lists take up to three elements for a column.
+        limits::COLUMNS.check(metadata.schema.len() / 3)?;
+        let (fields, columns) = schema::convert(metadata.schema.iter().map(|e| e.get(&bytes)))?;
+        Ok(Self {
+            schema: Schema::new(fields)?,
+            bytes,
+            metadata,
+            columns,
+        })
+    }
+
+    /// The row groups' counts stand: some writers get the file's total wrong.
+    pub fn outline(&self) -> Result<Outline> {
+        let (groups, mut group_rows) = (&self.metadata.row_groups, Vec::new());
+        for (index, group) in groups.iter().enumerate() {
+            if group.num_rows < 0 || group.num_rows > 0 && group.columns.len() != self.columns.len()
+            {
+                return Err(Error::damaged(format_args!(
+                    "row group {index} does not fit the schema"
+                )));
+            }
+            limits::GROUP_ROWS.check(group.num_rows)?;
+            group_rows.push(group.num_rows as u32);
+        }
+        if groups.is_empty() && self.metadata.num_rows > 0 && !self.columns.is_empty() {
+            return Err(Error::damaged(
+                "the footer counts records but lists no row group",
+            ));
+        }
+        for chunk in groups.iter().take(1).flat_map(|group| &group.columns) {
+            if chunk.get_as::<ChunkCodec>(&self.bytes)?.meta_data.codec == Compression::LZO {
+                return Err(page::unknown_codec(Compression::LZO));
+            }
+        }
+        Ok(Outline {
+            schema: self.schema.clone(),
+            group_rows,
+            writer: names::printable(self.writer()),
+        })
+    }
+
+    pub fn writer(&self) -> &[u8] {
+        self.metadata
+            .created_by
+            .as_ref()
+            .map_or(&[], |text| &text.0)
+    }
+
+    /// An empty row group may have no chunks, and then has empty ones.
+    pub fn chunk(&self, group: usize, column: usize) -> Result<ColumnChunk> {
+        let chunk = self.metadata.row_groups[group].columns.get(column);
+        chunk.map_or(Ok(ColumnChunk::default()), |chunk| chunk.get(&self.bytes))
+    }
+}

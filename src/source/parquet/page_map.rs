@@ -1,0 +1,229 @@
+//! Which page holds which records: from the offset index, or found by walking the pages.
+
+use std::ops::Range;
+
+use parking_lot::Mutex;
+
+use super::chunk::StoredChunk;
+use super::format::{OffsetIndex, PageLocation};
+use crate::model::{Batch, Error, Result};
+use crate::runtime::{Context, Weigh, count_equal};
+
+/// A page within this many entries of the wanted record is decoded whole on the way, since
+/// another thread is about to need it.
+const NEARBY_ENTRIES: u64 = 1 << 20;
+
+/// A data page that has entries.
+#[derive(Debug, Clone)]
+pub struct MappedPage {
+    pub offset: u64,
+    /// Among all the pages of the chunk, the dictionary included.
+    number: u32,
+    /// The records that start in it.
+    pub rows: Range<u32>,
+}
+
+impl MappedPage {
+    pub fn blame(&self, error: Error) -> Error {
+        blame(self.number, error)
+    }
+}
+
+fn blame(number: u32, error: Error) -> Error {
+    error.within(format_args!("page {number}"))
+}
+
+/// Where the walk has got to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+struct Frontier {
+    offset: u64,
+    number: u32,
+    row: u32,
+    entries: u64,
+}
+
+struct Known {
+    pages: Vec<MappedPage>,
+    /// `None` once every page is known.
+    frontier: Option<Frontier>,
+}
+
+pub struct PageMap {
+    pub chunk: StoredChunk,
+    /// The pages came from an offset index, so each starts a record.
+    pub indexed: bool,
+    known: Mutex<Known>,
+}
+
+impl Weigh for PageMap {
+    fn weight(&self) -> usize {
+        // A walk adds to the list later, so allow for pages of a few kilobytes.
+        let expected = self
+            .chunk
+            .storage
+            .size()
+            .min(self.chunk.metadata().total_compressed_size as u64)
+            / 4096;
+        let pages = if self.indexed {
+            self.known.lock().pages.len()
+        } else {
+            expected as usize
+        };
+        size_of::<Self>() + pages * size_of::<MappedPage>()
+    }
+}
+
+/// The records that start in `batch`.
+pub fn records_in(batch: &Batch) -> usize {
+    batch.entries - batch.rep.len() + count_equal(&batch.rep, 0)
+}
+
+impl PageMap {
+    pub fn new(chunk: StoredChunk, cx: &Context) -> Result<Self> {
+        let pages = offset_index(&chunk, cx)?.map(|locations| from_index(&chunk, &locations));
+        let frontier = pages.is_none().then_some(Frontier {
+            offset: chunk.extent().start,
+            number: 0,
+            row: 0,
+            entries: 0,
+        });
+        Ok(Self {
+            chunk,
+            indexed: pages.is_some(),
+            known: Mutex::new(Known {
+                pages: pages.unwrap_or_default(),
+                frontier,
+            }),
+        })
+    }
+
+    /// The offset of the page where `row` starts or, if that is not known yet, of the next to find.
+    pub fn offset_towards(&self, row: u32) -> Option<u64> {
+        let known = self.known.lock();
+        let page = known
+            .pages
+            .get(known.pages.partition_point(|page| page.rows.end <= row));
+        page.map(|page| page.offset)
+            .or(known.frontier.map(|frontier| frontier.offset))
+    }
+
+    /// The page where `row` starts, and its position in this map.
+    pub fn find(&self, row: u32, cx: &Context) -> Result<(usize, MappedPage)> {
+        let position = |pages: &[MappedPage]| pages.partition_point(|page| page.rows.end <= row);
+        let found = self.walk_until(position, Some(row), cx)?;
+        found.ok_or_else(|| Error::damaged("its pages hold fewer records than the row group"))
+    }
+
+    pub fn get(&self, position: usize, cx: &Context) -> Result<Option<MappedPage>> {
+        Ok(self
+            .walk_until(|_| position, None, cx)?
+            .map(|(_, page)| page))
+    }
+
+    fn walk_until(
+        &self,
+        position: impl Fn(&[MappedPage]) -> usize,
+        towards: Option<u32>,
+        cx: &Context,
+    ) -> Result<Option<(usize, MappedPage)>> {
+        let mut known = self.known.lock();
+        loop {
+            let position = position(&known.pages);
+            if let Some(page) = known.pages.get(position) {
+                return Ok(Some((position, page.clone())));
+            }
+            let Some(from) = known.frontier else {
+                return Ok(None);
+            };
+            let step = || self.step(from, towards.unwrap_or(from.row), cx);
+            let step = parking_lot::MutexGuard::unlocked(&mut known, step);
+            let (page, next) = step.map_err(|error| blame(from.number, error))?;
+            if known.frontier == Some(from) {
+                known.pages.extend(page);
+                known.frontier = next;
+            }
+        }
+    }
+
+    /// The walk ends by counting, since the chunk's stated length is not always right.
+    fn step(
+        &self,
+        from: Frontier,
+        towards: u32,
+        cx: &Context,
+    ) -> Result<(Option<MappedPage>, Option<Frontier>)> {
+        let chunk = &self.chunk;
+        let page = chunk.stored_page(from.offset, cx)?;
+        let entries = page.data_header()?.map_or(0, |header| header.entries);
+        let entries_to_go =
+            u64::from(towards - from.row) * (chunk.entries() / u64::from(chunk.rows.max(1)));
+        // Only the levels tell: writers have put wrong record counts in version 2 headers.
+        let records = match chunk.column.max_rep > 0 && entries > 0 {
+            false => entries,
+            true if entries_to_go < NEARBY_ENTRIES => records_in(&*chunk.batch(from.offset, cx)?),
+            true => chunk.with_levels(&page, cx, |levels| Ok(count_equal(&levels.rep, 0)))?,
+        };
+        let next = Frontier {
+            offset: page.body.end,
+            number: from.number + 1,
+            row: from.row + records as u32,
+            entries: from.entries + entries as u64,
+        };
+        let entries_left = next.entries < chunk.entries();
+        if next.row > chunk.rows
+            || next.row == chunk.rows && entries_left && chunk.column.max_rep == 0
+        {
+            return Err(Error::damaged(
+                "the chunk holds more records than the row group",
+            ));
+        }
+        let mapped = (entries > 0).then_some(MappedPage {
+            offset: from.offset,
+            number: from.number,
+            rows: from.row..next.row,
+        });
+        let more = entries_left || next.row < chunk.rows && next.offset < chunk.extent().end;
+        Ok((mapped, more.then_some(next)))
+    }
+}
+
+/// The chunk's offset index, unless it is absent or plainly wrong.
+pub fn offset_index(chunk: &StoredChunk, cx: &Context) -> Result<Option<Vec<PageLocation>>> {
+    let (description, extent) = (&chunk.description, chunk.extent());
+    let index = chunk.index::<OffsetIndex>(
+        description.offset_index_offset,
+        description.offset_index_length,
+        cx,
+    )?;
+    let end = |page: &PageLocation| page.offset.wrapping_add(page.compressed_page_size);
+    let follows = |pair: &[PageLocation]| {
+        let [a, b] = [&pair[0], &pair[1]];
+        a.offset < b.offset && end(a) == b.offset && a.first_row_index < b.first_row_index
+    };
+    Ok(index.map(|index| index.page_locations).filter(|pages| {
+        pages
+            .first()
+            .is_some_and(|first| first.first_row_index == 0 && first.offset >= extent.start as i64)
+            && pages.last().is_some_and(|last| {
+                last.first_row_index < chunk.rows.into() && end(last) == extent.end as i64
+            })
+            && pages.windows(2).all(follows)
+    }))
+}
+
+fn from_index(chunk: &StoredChunk, locations: &[PageLocation]) -> Vec<MappedPage> {
+    let first_number = u32::from(locations[0].offset as u64 > chunk.extent().start);
+    let ends = locations[1..]
+        .iter()
+        .map(|next| next.first_row_index as u32)
+        .chain([chunk.rows]);
+    let page = |(number, (location, end)): (u32, (&PageLocation, u32))| MappedPage {
+        offset: location.offset as u64,
+        number,
+        rows: location.first_row_index as u32..end,
+    };
+    (first_number..)
+        .zip(locations.iter().zip(ends))
+        .map(page)
+        .collect()
+}
