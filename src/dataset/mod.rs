@@ -1,7 +1,7 @@
 //! Many files as one table. A dataset is a snapshot: it never changes once it is made.
 
 mod binding;
-mod cursor;
+
 mod listing;
 mod merge;
 mod open;

@@ -1,10 +1,9 @@
 //! Reads some leaves side by side, a few thousand records at a time.
 
 use super::Dataset;
-use super::cursor::Cursor;
 use crate::model::{Error, Result, RowSet, Slice};
 use crate::runtime::Context;
-use crate::source::Chunk;
+use crate::source::{Chunk, Cursor};
 
 /// A step's text should fit the processor's second-level cache, twice.
 const STEP_BYTES: usize = 160 << 10;

@@ -32,6 +32,8 @@ impl Limit {
 pub const FOOTER_BYTES: Limit = Limit::new(1 << 30, "bytes in a footer");
 /// Groups, lists and maps around a value. Two levels for each still fit in a byte.
 pub const SCHEMA_DEPTH: Limit = Limit::new(120, "levels of nesting");
+/// Arrays and objects in a Variant, or collections in a geometry.
+pub const VALUE_DEPTH: Limit = Limit::new(500, "levels of nesting in one value");
 pub const COLUMNS: Limit = Limit::new(1_000_000, "columns");
 pub const PAGE_BYTES: Limit = Limit::new(i32::MAX as u64, "bytes in a page");
 pub const PAGE_ENTRIES: Limit = Limit::new(1 << 27, "values in a page");

@@ -2,6 +2,7 @@
 
 pub mod arrow;
 pub mod codec;
+mod cursor;
 mod formats;
 pub mod julian;
 pub mod layout;
@@ -10,6 +11,7 @@ mod parquet;
 use std::ops::Range;
 use std::sync::Arc;
 
+pub use cursor::Cursor;
 pub use formats::{Format, has_data_extension, identify};
 
 use crate::model::{Batch, ChunkStats, Result, Schema, Value, Values, Zone};

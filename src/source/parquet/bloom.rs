@@ -1,6 +1,7 @@
 //! Split-block bloom filters. A probe reads one block of 32 bytes, and not the whole filter.
 
 use super::chunk::StoredChunk;
+use super::column::Count;
 use super::format::{BloomFilterHeader, Physical};
 use super::page::read_header;
 use crate::model::{ErrorKind, Result, Value, ValueType};
@@ -20,25 +21,37 @@ pub struct BloomFilter {
 impl BloomFilter {
     /// `None` if the chunk has no filter, or one that cannot be used.
     pub fn of(chunk: &StoredChunk, cx: &Context) -> Result<Option<Self>> {
-        let Some(offset) = chunk
-            .metadata()
-            .bloom_filter_offset
-            .filter(|&offset| offset > 0)
-        else {
+        let Some(offset) = chunk.bloom_filter_offset() else {
             return Ok(None);
         };
-        let (header, len) =
-            match read_header::<BloomFilterHeader>(&*chunk.storage, offset as u64, cx) {
-                Err(error) if error.kind() == ErrorKind::Damaged => return Ok(None),
-                other => other?,
-            };
-        let (start, bytes) = (offset as u64 + len, header.num_bytes as u64);
+        let (header, len) = match read_header::<BloomFilterHeader>(&*chunk.storage, offset, cx) {
+            Err(error) if error.kind() == ErrorKind::Damaged => return Ok(None),
+            other => other?,
+        };
+        let (start, bytes) = (offset + len, header.num_bytes as u64);
         let is_usable = header.algorithm.block.is_some()
             && header.hash.xxhash.is_some()
             && header.compression.uncompressed.is_some()
             && (1..=chunk.storage.size() - start).contains(&bytes)
             && bytes % BLOCK_BYTES == 0;
         Ok(is_usable.then_some(Self { header, start }))
+    }
+
+    /// How many bits are set, and the chance that an absent value passes.
+    pub fn occupancy(&self, chunk: &StoredChunk, cx: &Context) -> Result<(u64, f64)> {
+        const READ_BYTES: u64 = BLOCK_BYTES << 15;
+        let (bytes, mut bits, mut chances) = (self.header.num_bytes as u64, 0, 0.0);
+        let end = self.start + bytes;
+        for start in (self.start..end).step_by(READ_BYTES as usize) {
+            let blocks = cx.read(&*chunk.storage, start..end.min(start + READ_BYTES))?;
+            for block in blocks.chunks(BLOCK_BYTES as usize) {
+                let words = block.as_chunks().0.iter();
+                let ones = words.map(|&word| u32::from_le_bytes(word).count_ones());
+                bits += u64::from(ones.clone().sum::<u32>());
+                chances += ones.map(|n| f64::from(n) / 32.0).product::<f64>();
+            }
+        }
+        Ok((bits, chances / (bytes / BLOCK_BYTES) as f64))
     }
 
     pub fn may_hold(&self, chunk: &StoredChunk, value: &Value, cx: &Context) -> Result<bool> {
@@ -60,6 +73,7 @@ impl BloomFilter {
 fn plain_bytes(chunk: &StoredChunk, value: &Value) -> Option<Vec<u8>> {
     let (ty, storage) = (chunk.column.ty, chunk.column.storage);
     let bytes = match (value, storage.physical) {
+        _ if !matches!(chunk.column.count, Count::Usual) => return None,
         // Some writers hash these at their own width.
         _ if matches!(ty, ValueType::Integer { bits: 8 | 16, .. }) => return None,
         (Value::Whole(n), Physical::INT32 | Physical::INT64) => {

@@ -6,16 +6,37 @@ use std::sync::Arc;
 use super::column::Column;
 use super::decode::{Dictionary, Levels};
 use super::footer::{Footer, MAGIC};
-use super::format::{ColumnChunk, ColumnMetaData, PageType};
+use super::format::{ColumnChunk, ColumnIndex, ColumnMetaData, PageType};
 use super::page::StoredPage;
 use super::stats::Trust;
 use super::thrift::Thrift;
+use super::writer::Writer;
 use crate::model::{Batch, Error, Result, names};
 use crate::runtime::{Context, Keep, Key, Storage};
+
+impl ColumnMetaData {
+    /// Where the footer puts the chunk. Old writers left the dictionary's header out of its length.
+    pub fn extent(&self) -> Range<u64> {
+        // An offset of 0 is one way of saying that there is no such page.
+        let real = |offset: i64| (offset >= MAGIC.len() as i64).then_some(offset as u64);
+        let len = self.total_compressed_size.max(0) as u64;
+        let start = match (
+            self.dictionary_page_offset.and_then(real),
+            real(self.data_page_offset),
+        ) {
+            (Some(dictionary), Some(data)) if (dictionary..=dictionary + len).contains(&data) => {
+                dictionary
+            }
+            (dictionary, data) => data.or(dictionary).unwrap_or(0),
+        };
+        start..start + len
+    }
+}
 
 pub struct StoredChunk {
     pub storage: Arc<dyn Storage>,
     pub column: Column,
+    pub writer: Writer,
     pub trust: Trust,
     pub rows: u32,
     pub description: ColumnChunk,
@@ -43,8 +64,9 @@ impl StoredChunk {
         }
         Ok(Self {
             storage,
-            column: footer.columns[column],
-            trust: Trust::of(footer, column),
+            column: footer.columns[column].clone(),
+            writer: footer.writer,
+            trust: Trust::of(footer, column, &description.meta_data),
             rows: footer.metadata.row_groups[group].num_rows as u32,
             description,
             place: [group as u64, column as u64],
@@ -59,19 +81,24 @@ impl StoredChunk {
         self.metadata().num_values.max(0) as u64
     }
 
-    /// Where the footer puts the chunk. Old writers left the dictionary's header out of its length.
     pub fn extent(&self) -> Range<u64> {
-        let metadata = self.metadata();
-        // An offset of 0 is one way of saying that there is no such page.
-        let offsets = metadata
-            .dictionary_page_offset
-            .into_iter()
-            .chain([metadata.data_page_offset]);
-        let start = offsets
-            .filter(|&offset| offset >= MAGIC.len() as i64)
-            .min()
-            .unwrap_or(0) as u64;
-        start..start + metadata.total_compressed_size.max(0) as u64
+        self.metadata().extent()
+    }
+
+    /// As much of the extent as the file has.
+    pub fn extent_in_file(&self) -> Range<u64> {
+        let (Range { start, end }, size) = (self.extent(), self.storage.size());
+        start.min(size)..end.min(size)
+    }
+
+    pub fn bloom_filter_offset(&self) -> Option<u64> {
+        let offset = self.metadata().bloom_filter_offset?;
+        (offset > 0).then_some(offset as u64)
+    }
+
+    pub fn column_index(&self, cx: &Context) -> Result<Option<ColumnIndex>> {
+        let chunk = &self.description;
+        self.index(chunk.column_index_offset, chunk.column_index_length, cx)
     }
 
     /// For something cached from this chunk, at this offset in the file.
@@ -111,7 +138,7 @@ impl StoredChunk {
         use_bytes: impl FnOnce(&[u8]) -> Result<T>,
     ) -> Result<T> {
         let body = page.read_verified(&*self.storage, cx)?;
-        use_bytes(&page.decompress(&body, self.metadata().codec)?)
+        use_bytes(&page.decompress(&body, self.metadata().codec, self.writer)?)
     }
 
     pub fn dictionary(&self, cx: &Context) -> Result<Arc<Dictionary>> {

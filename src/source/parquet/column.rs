@@ -1,18 +1,34 @@
 //! One stored column, and the step from its physical values to what they mean.
 
+use std::sync::Arc;
+
 use half::f16;
 
 use super::encoding::{self, Storage};
 use super::format::{Encoding, Physical};
-use crate::model::{Error, Interval, Result, Strings, ValueType, Values, limits};
+use super::geometry;
+use crate::model::{Error, Interval, Result, Strings, Value, ValueType, Values, limits};
+use crate::source::julian::{self, WriterZone};
 
 const JULIAN_DAY_OF_1970: i128 = 2_440_588;
+const MILLIS_IN_DAY: i64 = 86_400_000;
 const NANOS_IN_DAY: i128 = 86_400_000_000_000;
 
-#[derive(Debug, Clone, Copy)]
+/// How a date or timestamp is counted.
+#[derive(Debug, Clone)]
+pub enum Count {
+    /// As its type says, like every other value.
+    Usual,
+    DateInMillis,
+    JulianDays,
+    JulianInstants(Arc<WriterZone>),
+}
+
+#[derive(Debug, Clone)]
 pub struct Column {
     pub storage: Storage,
     pub ty: ValueType,
+    pub count: Count,
     pub max_def: u8,
     pub max_rep: u8,
 }
@@ -22,7 +38,48 @@ impl Column {
         self.interpret(encoding::decode(encoding, self.storage, bytes, count)?)
     }
 
+    pub fn is_stored_as_bytes(&self) -> bool {
+        [Physical::BYTE_ARRAY, Physical::FIXED_LEN_BYTE_ARRAY].contains(&self.storage.physical)
+    }
+
+    /// Whether the values from `least` up are in the order of the numbers that store them.
+    pub fn keeps_order_from(&self, least: &Value) -> bool {
+        match (&self.count, self.ty, least) {
+            (Count::JulianDays, _, &Value::Whole(day)) => day >= julian::FIRST_GREGORIAN_DAY.into(),
+            (Count::JulianInstants(_), ValueType::Timestamp { unit, .. }, &Value::Whole(ticks)) => {
+                // An earlier instant can be moved past the turn of the century by a day or so.
+                ticks / i128::from(unit.per_second())
+                    > (julian::FIRST_MODERN_SECOND + (1 << 20)).into()
+            }
+            _ => true,
+        }
+    }
+
     pub fn interpret(&self, physical: Values) -> Result<Values> {
+        let mut values = self.as_type(physical)?;
+        match (&self.count, self.ty, &mut values) {
+            (Count::DateInMillis, _, Values::Int(items)) => {
+                items
+                    .iter_mut()
+                    .for_each(|n| *n = n.div_euclid(MILLIS_IN_DAY));
+            }
+            (Count::JulianDays, _, Values::Int(items)) => {
+                items.iter_mut().for_each(|n| *n = julian::rebase_days(*n));
+            }
+            (Count::JulianInstants(zone), ValueType::Timestamp { unit, .. }, _) => {
+                let rebase = |ticks| zone.rebase_instant(ticks, unit);
+                values = narrowest(match values {
+                    Values::Int(items) => items.into_iter().map(|n| rebase(n.into())).collect(),
+                    Values::Wide(items) => items.into_iter().map(rebase).collect(),
+                    _ => unreachable!("a timestamp is a whole number"),
+                });
+            }
+            _ => {}
+        }
+        Ok(values)
+    }
+
+    fn as_type(&self, physical: Values) -> Result<Values> {
         Ok(match (self.ty, physical) {
             (
                 ValueType::Integer {
@@ -46,6 +103,9 @@ impl Column {
                         .map(|&bytes| f16::from_le_bytes(bytes).to_f64())
                         .collect(),
                 )
+            }
+            (ValueType::Geometry | ValueType::Geography, Values::Bytes(strings)) => {
+                Values::Bytes(geometry::to_text(&strings)?)
             }
             (ValueType::Interval(_), Values::Bytes(strings)) => {
                 Values::Bytes(strings.iter().map(interval).collect::<Strings>())

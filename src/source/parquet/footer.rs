@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use super::column::Column;
 use super::format::{ChunkCodec, ColumnChunk, Compression, FileMetaData};
+use super::schema::{Leaf, Shape};
 use super::thrift::Thrift;
-use super::{page, schema};
+use super::writer::Writer;
+use super::{hints, page};
 use crate::model::{Error, Result, Schema, limits, names};
-use crate::runtime::{Context, Storage, Weigh};
+use crate::runtime::{Context, Keep, Key, Storage, Weigh};
 use crate::source::Outline;
 
 pub const MAGIC: &[u8] = b"PAR1";
@@ -19,13 +21,16 @@ pub struct Footer {
     pub bytes: Vec<u8>,
     pub metadata: FileMetaData,
     pub schema: Arc<Schema>,
+    /// For each leaf of `schema`.
+    pub leaves: Vec<Leaf>,
     pub columns: Vec<Column>,
+    pub writer: Writer,
 }
 
 impl Weigh for Footer {
     fn weight(&self) -> usize {
         // Key-value metadata is held twice, and the rest takes less than it does as stored.
-        2 * self.bytes.len() + self.columns.len() * size_of::<Column>()
+        2 * self.bytes.len() + self.columns.len() * size_of::<(Column, Leaf)>()
     }
 }
 
@@ -33,8 +38,18 @@ fn encrypted() -> Error {
     Error::unsupported("the file is encrypted, and colfs does not decrypt")
 }
 
+fn created_by(metadata: &FileMetaData) -> &[u8] {
+    metadata.created_by.as_ref().map_or(&[], |text| &text.0)
+}
+
 impl Footer {
-    pub fn read(storage: &dyn Storage, cx: &Context) -> Result<Self> {
+    pub fn cached(storage: &dyn Storage, cx: &Context) -> Result<Arc<Self>> {
+        cx.cached(Key::new(storage.id(), [0; 3]), Keep::Lasting, || {
+            Self::read(storage, cx)
+        })
+    }
+
+    fn read(storage: &dyn Storage, cx: &Context) -> Result<Self> {
         let size = storage.size();
         if size == 0 {
             return Err(Error::damaged("the file is empty, so it is not Parquet"));
@@ -61,12 +76,15 @@ impl Footer {
         }
         // Lists take up to three elements for a column.
         limits::COLUMNS.check(metadata.schema.len() / 3)?;
-        let (fields, columns) = schema::convert(metadata.schema.iter().map(|e| e.get(&bytes)))?;
+        let mut shape = Shape::new(metadata.schema.iter().map(|element| element.get(&bytes)))?;
+        hints::apply(&metadata, &mut shape);
         Ok(Self {
-            schema: Schema::new(fields)?,
+            schema: Schema::new(shape.fields)?,
+            leaves: shape.leaves,
+            columns: shape.columns,
+            writer: Writer::new(created_by(&metadata)),
             bytes,
             metadata,
-            columns,
         })
     }
 
@@ -96,15 +114,8 @@ impl Footer {
         Ok(Outline {
             schema: self.schema.clone(),
             group_rows,
-            writer: names::printable(self.writer()),
+            writer: names::printable(created_by(&self.metadata)),
         })
-    }
-
-    pub fn writer(&self) -> &[u8] {
-        self.metadata
-            .created_by
-            .as_ref()
-            .map_or(&[], |text| &text.0)
     }
 
     /// An empty row group may have no chunks, and then has empty ones.

@@ -7,6 +7,9 @@ mod decode;
 mod encoding;
 mod footer;
 mod format;
+mod geometry;
+mod hints;
+mod inspect;
 mod page;
 mod page_map;
 mod reader;
@@ -14,6 +17,8 @@ mod schema;
 mod stats;
 mod thrift;
 mod types;
+mod variant;
+mod writer;
 
 use std::sync::Arc;
 
@@ -23,7 +28,9 @@ use self::chunk::StoredChunk;
 use self::footer::Footer;
 use self::page_map::PageMap;
 use self::reader::ChunkReader;
+use self::schema::Leaf;
 use self::stats::Trust;
+use self::variant::VariantReader;
 use super::layout::{Entries, Place};
 use super::{Chunk, Outline, Source};
 use crate::model::{ChunkStats, Result};
@@ -32,29 +39,28 @@ use crate::runtime::{Context, Keep, Key, Storage};
 struct ParquetFile {
     storage: Arc<dyn Storage>,
     outline: Outline,
+    /// Otherwise leaves are columns, and reading need not keep the footer in the cache.
+    has_variant: bool,
 }
 
 pub fn open(storage: Arc<dyn Storage>, cx: &Context) -> Result<Arc<dyn Source>> {
-    let outline = footer(&*storage, cx)?.outline()?;
-    Ok(Arc::new(ParquetFile { storage, outline }))
-}
-
-fn footer(storage: &dyn Storage, cx: &Context) -> Result<Arc<Footer>> {
-    cx.cached(Key::new(storage.id(), [0; 3]), Keep::Lasting, || {
-        Footer::read(storage, cx)
-    })
+    let footer = Footer::cached(&*storage, cx)?;
+    Ok(Arc::new(ParquetFile {
+        outline: footer.outline()?,
+        has_variant: (footer.leaves.iter()).any(|leaf| matches!(leaf, Leaf::Variant(_))),
+        storage,
+    }))
 }
 
 impl ParquetFile {
-    fn page_map(&self, group: usize, column: usize, cx: &Context) -> Result<Arc<PageMap>> {
+    fn reader(&self, group: usize, column: usize, cx: &Context) -> Result<ChunkReader> {
         let key = Key::new(self.storage.id(), [group as u64, column as u64, 0]);
-        cx.cached(key, Keep::Lasting, || {
-            let footer = footer(&*self.storage, cx)?;
-            PageMap::new(
-                StoredChunk::new(self.storage.clone(), &footer, group, column)?,
-                cx,
-            )
-        })
+        let map = cx.cached(key, Keep::Lasting, || {
+            let footer = Footer::cached(&*self.storage, cx)?;
+            let chunk = StoredChunk::new(self.storage.clone(), &footer, group, column)?;
+            PageMap::new(chunk, cx)
+        });
+        map.map(ChunkReader)
     }
 }
 
@@ -64,19 +70,47 @@ impl Source for ParquetFile {
     }
 
     fn chunk(&self, group: usize, leaf: usize, cx: &Context) -> Result<Box<dyn Chunk>> {
-        Ok(Box::new(ChunkReader(self.page_map(group, leaf, cx)?)))
+        if !self.has_variant {
+            return Ok(Box::new(self.reader(group, leaf, cx)?));
+        }
+        Ok(match &Footer::cached(&*self.storage, cx)?.leaves[leaf] {
+            Leaf::Column(column) => Box::new(self.reader(group, *column, cx)?),
+            Leaf::Variant(variant) => {
+                let readers = variant
+                    .columns
+                    .clone()
+                    .map(|column| self.reader(group, column, cx));
+                Box::new(VariantReader::new(
+                    variant.clone(),
+                    readers.collect::<Result<_>>()?,
+                ))
+            }
+        })
     }
 
     fn stats(&self, group: usize, leaf: usize, cx: &Context) -> Result<ChunkStats> {
-        let footer = footer(&*self.storage, cx)?;
-        let (metadata, rows) = (
-            footer.chunk(group, leaf)?.meta_data,
+        let (footer, rows) = (
+            Footer::cached(&*self.storage, cx)?,
             self.outline.group_rows[group],
         );
-        Ok(Trust::of(&footer, leaf).chunk_stats(&footer.columns[leaf], &metadata, rows))
+        let of_column = |column: usize| {
+            let metadata = footer.chunk(group, column)?.meta_data;
+            let trust = Trust::of(&footer, column, &metadata);
+            Ok(trust.chunk_stats(&footer.columns[column], &metadata, rows))
+        };
+        match &footer.leaves[leaf] {
+            Leaf::Column(column) => of_column(*column),
+            Leaf::Variant(variant) => {
+                let parts = variant.columns.clone().map(of_column);
+                Ok(variant.stats(&parts.collect::<Result<Vec<_>>>()?))
+            }
+        }
     }
 
-    fn layout(&self, _: Place, _: &Context) -> Result<Entries> {
-        Ok(Vec::new())
+    fn layout(&self, place: Place, cx: &Context) -> Result<Entries> {
+        match place {
+            Place::File => Ok(inspect::file(&self.storage)),
+            Place::Chunk { group, leaf } => inspect::leaf(&self.storage, group, leaf, cx),
+        }
     }
 }

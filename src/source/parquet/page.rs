@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::encoding::Input;
 use super::format::{Compression, Encoding, PageHeader, PageType, Statistics};
 use super::thrift::Thrift;
+use super::writer::Writer;
 use crate::model::{Error, Result, limits};
 use crate::runtime::{Context, Storage};
 use crate::source::codec::Codec;
@@ -31,6 +32,11 @@ pub fn read_header<T: Thrift>(
             Err(_) => len *= 8,
         }
     }
+}
+
+/// `number` counts all the pages of a chunk, the dictionary included.
+pub fn blame(number: impl std::fmt::Display, error: Error) -> Error {
+    error.within(format_args!("page {number}"))
 }
 
 pub fn unknown_codec(codec: Compression) -> Error {
@@ -117,12 +123,13 @@ impl StoredPage {
         &self,
         body: &'a [u8],
         compression: Compression,
+        writer: Writer,
     ) -> Result<Cow<'a, [u8]>> {
         // A version 2 page keeps its levels in front, uncompressed.
         let v2 = self.header.data_page_header_v2.as_ref();
         let v2 = v2.filter(|_| self.header.r#type == PageType::DATA_PAGE_V2);
         if compression == Compression::UNCOMPRESSED
-            || v2.is_some_and(|v2| v2.is_compressed == Some(false))
+            || v2.is_some_and(|v2| v2.is_compressed == Some(false)) && !writer.always_compresses()
         {
             return Ok(body.into());
         }

@@ -6,6 +6,7 @@ use parking_lot::Mutex;
 
 use super::chunk::StoredChunk;
 use super::format::{OffsetIndex, PageLocation};
+use super::page::blame;
 use crate::model::{Batch, Error, Result};
 use crate::runtime::{Context, Weigh, count_equal};
 
@@ -27,10 +28,6 @@ impl MappedPage {
     pub fn blame(&self, error: Error) -> Error {
         blame(self.number, error)
     }
-}
-
-fn blame(number: u32, error: Error) -> Error {
-    error.within(format_args!("page {number}"))
 }
 
 /// Where the walk has got to.
@@ -80,7 +77,11 @@ pub fn records_in(batch: &Batch) -> usize {
 
 impl PageMap {
     pub fn new(chunk: StoredChunk, cx: &Context) -> Result<Self> {
-        let pages = offset_index(&chunk, cx)?.map(|locations| from_index(&chunk, &locations));
+        let is_usable = chunk.column.max_rep == 0 || chunk.writer.starts_pages_at_records();
+        let index = is_usable.then(|| offset_index(&chunk, cx)).transpose()?;
+        let pages = index
+            .flatten()
+            .map(|locations| from_index(&chunk, &locations));
         let frontier = pages.is_none().then_some(Frontier {
             offset: chunk.extent().start,
             number: 0,
@@ -169,7 +170,11 @@ impl PageMap {
             row: from.row + records as u32,
             entries: from.entries + entries as u64,
         };
-        let entries_left = next.entries < chunk.entries();
+        // Without repetition the records tell the entries, so a count that is too high is harmless.
+        let is_at_end = chunk.column.max_rep == 0
+            && next.row == chunk.rows
+            && next.offset >= chunk.extent().end;
+        let entries_left = next.entries < chunk.entries() && !is_at_end;
         if next.row > chunk.rows
             || next.row == chunk.rows && entries_left && chunk.column.max_rep == 0
         {

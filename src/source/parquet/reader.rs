@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::bloom::BloomFilter;
 use super::decode::Dictionary;
-use super::format::{ColumnIndex, Encoding, PageType};
+use super::format::{Encoding, PageType};
 use super::page_map::{MappedPage, PageMap, records_in};
 use crate::model::{Batch, Error, Pick, Result, Value, Values, Zone, limits};
 use crate::runtime::{Context, count_equal};
@@ -74,12 +74,8 @@ impl Chunk for ChunkReader {
 
     fn zones(&mut self, cx: &Context) -> Result<Vec<Zone>> {
         let (chunk, mut zones) = (&self.0.chunk, Vec::new());
-        let (offset, len) = (
-            chunk.description.column_index_offset,
-            chunk.description.column_index_length,
-        );
-        let Some(index) = chunk.index::<ColumnIndex>(offset.filter(|_| self.0.indexed), len, cx)?
-        else {
+        let index = self.0.indexed.then(|| chunk.column_index(cx));
+        let Some(index) = index.transpose()?.flatten() else {
             return Ok(zones);
         };
         while let Some(page) = self.0.get(zones.len(), cx)? {

@@ -1,9 +1,12 @@
 //! Turns the stored schema into fields, by the format's rules for every spelling of lists and maps.
 
-use super::column::Column;
-use super::format::{Converted, Repetition, SchemaElement};
+use std::sync::Arc;
+
+use super::column::{Column, Count};
+use super::format::{Converted, Physical, Repetition, SchemaElement};
 use super::types;
-use crate::model::{Body, Error, Field, Layer, Result, limits, names};
+use super::variant::Variant;
+use crate::model::{Body, Error, Field, Layer, Result, ValueType, limits, names};
 
 /// A stored field with what is below it.
 struct Stored {
@@ -57,6 +60,10 @@ impl Stored {
         ) || (self.element.logical_type.as_ref()).is_some_and(|logical| logical.map.is_some())
     }
 
+    fn is_variant(&self) -> bool {
+        (self.element.logical_type.as_ref()).is_some_and(|logical| logical.variant.is_some())
+    }
+
     /// The element of a three-level list, if this repeated field of `list` merely wraps it.
     fn wrapped_element(&self, list: &Self) -> Option<&Self> {
         let is_element =
@@ -70,13 +77,13 @@ impl Stored {
 
 /// The layers above a field.
 #[derive(Clone, Copy, Default)]
-struct Depth {
-    def: usize,
-    rep: usize,
+pub struct Depth {
+    pub def: usize,
+    pub rep: usize,
 }
 
 impl Depth {
-    fn inside(self, layers: &[Layer]) -> Self {
+    pub fn inside(self, layers: &[Layer]) -> Self {
         Self {
             def: self.def + layers.len(),
             rep: self.rep + layers.iter().filter(|layer| layer.repeats()).count(),
@@ -84,66 +91,91 @@ impl Depth {
     }
 }
 
-/// The fields, and the stored columns in order.
-pub fn convert(
-    mut elements: impl Iterator<Item = Result<SchemaElement>>,
-) -> Result<(Vec<Field>, Vec<Column>)> {
-    let (root, mut columns) = (Stored::read(&mut elements, 0)?, Vec::new());
-    if elements.next().is_some() {
-        return Err(Error::damaged("the schema has more fields than it says"));
-    }
-    let fields = fields(&root.children, Depth::default(), &mut columns)?;
-    Ok((fields, columns))
+/// What stores a leaf of the schema.
+pub enum Leaf {
+    Column(usize),
+    Variant(Arc<Variant>),
 }
 
-fn fields(stored: &[Stored], depth: Depth, columns: &mut Vec<Column>) -> Result<Vec<Field>> {
-    let field = |stored: &Stored| {
-        let (name, mut layers) = (stored.name().to_vec(), Vec::new());
-        let body = unwrap(stored, depth, &mut layers, columns)?;
-        Ok(Field { name, layers, body })
-    };
-    stored.iter().map(field).collect()
+#[derive(Default)]
+pub struct Shape {
+    pub fields: Vec<Field>,
+    pub leaves: Vec<Leaf>,
+    pub columns: Vec<Column>,
 }
 
-/// Adds the layers of `stored` and of any wrappers inside it, and returns what they hold.
-fn unwrap(
-    stored: &Stored,
-    depth: Depth,
-    layers: &mut Vec<Layer>,
-    columns: &mut Vec<Column>,
-) -> Result<Body> {
-    layers.extend(stored.layer());
-    match stored.only_repeated_child() {
-        Some(repeated) if stored.is_list() => match repeated.wrapped_element(stored) {
-            Some(element) => {
-                layers.push(Layer::List);
-                unwrap(element, depth, layers, columns)
-            }
-            None => unwrap(repeated, depth, layers, columns),
-        },
-        Some(entry) if stored.is_map() && matches!(entry.children.len(), 1 | 2) => {
-            layers.push(Layer::Map);
-            let mut parts = fields(&entry.children, depth.inside(layers), columns)?;
-            for (part, name) in parts.iter_mut().zip(["key", "value"]) {
-                part.name = name.into();
-            }
-            Ok(Body::Group(parts))
+impl Shape {
+    pub fn new(mut elements: impl Iterator<Item = Result<SchemaElement>>) -> Result<Self> {
+        let (root, mut shape) = (Stored::read(&mut elements, 0)?, Self::default());
+        if elements.next().is_some() {
+            return Err(Error::damaged("the schema has more fields than it says"));
         }
-        _ => match stored.element.r#type.filter(|_| stored.children.is_empty()) {
-            None => fields(&stored.children, depth.inside(layers), columns).map(Body::Group),
-            Some(physical) => {
-                let blame = |error: Error| error.within(names::printable(stored.name()));
-                let storage = types::storage(&stored.element, physical).map_err(blame)?;
-                let ty = types::value_type(&stored.element, storage).map_err(blame)?;
-                let Depth { def, rep } = depth.inside(layers);
-                columns.push(Column {
-                    storage,
-                    ty,
-                    max_def: def as u8,
-                    max_rep: rep as u8,
-                });
-                Ok(Body::Leaf(vec![ty]))
+        shape.fields = shape.convert(&root.children, Depth::default())?;
+        Ok(shape)
+    }
+
+    fn convert(&mut self, stored: &[Stored], depth: Depth) -> Result<Vec<Field>> {
+        let field = |stored: &Stored| {
+            let (name, mut layers) = (stored.name().to_vec(), Vec::new());
+            let body = self.unwrap(stored, depth, &mut layers)?;
+            Ok(Field { name, layers, body })
+        };
+        stored.iter().map(field).collect()
+    }
+
+    /// Adds the layers of `stored` and of any wrappers inside it, and returns what they hold.
+    fn unwrap(&mut self, stored: &Stored, depth: Depth, layers: &mut Vec<Layer>) -> Result<Body> {
+        layers.extend(stored.layer());
+        match stored.only_repeated_child() {
+            Some(repeated) if stored.is_list() => match repeated.wrapped_element(stored) {
+                Some(element) => {
+                    layers.push(Layer::List);
+                    self.unwrap(element, depth, layers)
+                }
+                None => self.unwrap(repeated, depth, layers),
+            },
+            Some(entry) if stored.is_map() && matches!(entry.children.len(), 1 | 2) => {
+                layers.push(Layer::Map);
+                let mut parts = self.convert(&entry.children, depth.inside(layers))?;
+                for (part, name) in parts.iter_mut().zip(["key", "value"]) {
+                    part.name = name.into();
+                }
+                Ok(Body::Group(parts))
             }
-        },
+            _ => match stored.element.r#type.filter(|_| stored.children.is_empty()) {
+                Some(physical) => self.column(stored, physical, depth.inside(layers)),
+                None => self.group(stored, depth.inside(layers)),
+            },
+        }
+    }
+
+    fn group(&mut self, stored: &Stored, depth: Depth) -> Result<Body> {
+        let (first_leaf, first_column) = (self.leaves.len(), self.columns.len());
+        let fields = self.convert(&stored.children, depth)?;
+        // One Variant inside another is not valid, and then shows as the fields that it has.
+        let is_column = |leaf: &Leaf| matches!(leaf, Leaf::Column(_));
+        let inner = &self.leaves[first_leaf..];
+        if !stored.is_variant() || inner.is_empty() || !inner.iter().all(is_column) {
+            return Ok(Body::Group(fields));
+        }
+        let variant = Variant::new(&fields, depth, &self.columns, first_column);
+        self.leaves.truncate(first_leaf);
+        self.leaves.push(Leaf::Variant(Arc::new(variant)));
+        Ok(Body::Leaf(vec![ValueType::Variant]))
+    }
+
+    fn column(&mut self, stored: &Stored, physical: Physical, depth: Depth) -> Result<Body> {
+        let blame = |error: Error| error.within(names::printable(stored.name()));
+        let storage = types::storage(&stored.element, physical).map_err(blame)?;
+        let ty = types::value_type(&stored.element, storage).map_err(blame)?;
+        self.leaves.push(Leaf::Column(self.columns.len()));
+        self.columns.push(Column {
+            storage,
+            ty,
+            count: Count::Usual,
+            max_def: depth.def as u8,
+            max_rep: depth.rep as u8,
+        });
+        Ok(Body::Leaf(vec![ty]))
     }
 }

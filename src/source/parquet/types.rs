@@ -43,7 +43,7 @@ fn decimal(precision: i64, scale: i64) -> Option<ValueType> {
     Some(ValueType::Decimal { precision, scale })
 }
 
-fn unannotated(physical: Physical) -> ValueType {
+pub fn unannotated(physical: Physical) -> ValueType {
     match physical {
         Physical::BOOLEAN => ValueType::Boolean,
         Physical::INT32 => integer(32, true),
@@ -79,6 +79,8 @@ fn from_logical(logical: &LogicalType) -> Option<ValueType> {
         (logical.unknown.is_some(), ValueType::Null),
         (logical.json.is_some(), ValueType::Json),
         (logical.uuid.is_some(), ValueType::Uuid),
+        (logical.geometry.is_some(), ValueType::Geometry),
+        (logical.geography.is_some(), ValueType::Geography),
         (logical.float16.is_some(), ValueType::Float { bits: 16 }),
     ];
     if let Some(int) = &logical.integer {
@@ -116,7 +118,7 @@ fn from_converted(element: &SchemaElement) -> Option<ValueType> {
     })
 }
 
-fn fits(ty: ValueType, Storage { physical, width }: Storage) -> bool {
+pub fn fits(ty: ValueType, Storage { physical, width }: Storage) -> bool {
     let is_integer = matches!(physical, Physical::INT32 | Physical::INT64);
     let is_fixed = physical == Physical::FIXED_LEN_BYTE_ARRAY;
     let is_bytes = is_fixed || physical == Physical::BYTE_ARRAY;
@@ -125,6 +127,7 @@ fn fits(ty: ValueType, Storage { physical, width }: Storage) -> bool {
         ValueType::Integer { bits, .. } => is_integer && matches!(bits, 8 | 16 | 32 | 64),
         ValueType::Decimal { .. } => is_integer || is_bytes,
         ValueType::Date | ValueType::Time(_) | ValueType::Timestamp { .. } => is_integer,
+        ValueType::Duration(_) => physical == Physical::INT64,
         ValueType::Float { .. } => is_fixed && width == 2,
         ValueType::Interval(_) => is_fixed && width == 12,
         ValueType::Uuid => is_fixed && width == 16,

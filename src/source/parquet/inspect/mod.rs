@@ -1,0 +1,196 @@
+//! The files that show how a Parquet file is stored. Damage spoils only those that depend on it.
+
+mod page_list;
+mod pages;
+
+use std::sync::Arc;
+
+use serde_json::json;
+
+use self::page_list::PageList;
+use super::bloom::BloomFilter;
+use super::chunk::StoredChunk;
+use super::column::Column;
+use super::footer::Footer;
+use super::format::PageType;
+use super::schema::Leaf;
+use super::stats::{Trust, stored_value};
+use super::thrift::{Binary, Thrift};
+use crate::model::{Batch, Error, ErrorKind, Result, Value, ValueType, names};
+use crate::runtime::{Context, Storage};
+use crate::source::layout::{Artifact, Aspect, Entries, Lazy};
+use crate::text::{Cell, Table};
+
+/// `make` for `subject`, when it is wanted.
+fn lazy<S: Send + Sync + ?Sized + 'static, T>(
+    subject: &Arc<S>,
+    make: impl Fn(&Arc<S>, &Context) -> Result<T> + Send + Sync + 'static,
+) -> Lazy<T> {
+    let subject = subject.clone();
+    Arc::new(move |cx| make(&subject, cx))
+}
+
+/// Tells damage, which inspection works around, from a failure to read.
+fn unless_damaged<T>(result: Result<T>) -> Result<Result<T>> {
+    match result {
+        Err(error) if !matches!(error.kind(), ErrorKind::Damaged | ErrorKind::TooLarge) => {
+            Err(error)
+        }
+        other => Ok(other),
+    }
+}
+
+fn number(stated: i64) -> Cell {
+    Cell::new(ValueType::INT64, Value::Whole(stated.into()))
+}
+
+fn bound_cells(column: &Column, pair: Option<[&Binary; 2]>) -> [Cell; 2] {
+    let cell = |side: usize| Some((column.ty, stored_value(column, &pair?[side].0)?));
+    [Cell(cell(0)), Cell(cell(1))]
+}
+
+pub fn file(storage: &Arc<dyn Storage>) -> Entries {
+    let metadata = lazy(storage, |storage, cx| {
+        let footer = Footer::cached(&**storage, cx)?;
+        Ok(footer.metadata.json(&footer.bytes))
+    });
+    let chunks = lazy(storage, |storage, cx| {
+        chunk_table(&*Footer::cached(&**storage, cx)?, cx)
+    });
+    vec![
+        ("metadata.json".into(), Artifact::Json(metadata)),
+        ("chunks.tsv".into(), Artifact::Table(chunks)),
+    ]
+}
+
+/// The name of each stored column: its leaf's, and for part of a Variant its path there.
+fn column_names(footer: &Footer) -> Vec<Vec<u8>> {
+    let mut names = Vec::new();
+    for (index, leaf) in footer.leaves.iter().enumerate() {
+        let name = footer.schema.dotted(footer.schema.leaf_id(index));
+        match leaf {
+            Leaf::Column(_) => names.push(name),
+            Leaf::Variant(variant) => {
+                names.extend(
+                    variant
+                        .paths
+                        .iter()
+                        .map(|path| [&name[..], path].join(&b'.')),
+                );
+            }
+        }
+    }
+    names
+}
+
+fn chunk_table(footer: &Footer, cx: &Context) -> Result<Table> {
+    #[rustfmt::skip]
+    let mut table = Table::new(&[
+        "row_group", "column", "offset", "bytes", "uncompressed_bytes", "codec", "encodings",
+        "entries", "nulls", "min", "max",
+    ]);
+    let names = column_names(footer);
+    for (group, stored) in footer.metadata.row_groups.iter().enumerate() {
+        cx.cancel.check()?;
+        for (index, name) in names.iter().enumerate().take(stored.columns.len()) {
+            let (column, metadata) = (
+                &footer.columns[index],
+                footer.chunk(group, index)?.meta_data,
+            );
+            let (statistics, trust) = (&metadata.statistics, Trust::of(footer, index, &metadata));
+            let [min, max] = bound_cells(column, trust.shown_bounds(statistics.as_ref()));
+            let encodings: Vec<_> = metadata.encodings.iter().map(ToString::to_string).collect();
+            table.push(&[
+                group.into(),
+                name[..].into(),
+                metadata.extent().start.into(),
+                number(metadata.total_compressed_size),
+                number(metadata.total_uncompressed_size),
+                metadata.codec.to_string().into(),
+                encodings.join(",").into(),
+                number(metadata.num_values),
+                (statistics.as_ref().and_then(|s| s.null_count).map(number)).into(),
+                min,
+                max,
+            ]);
+        }
+    }
+    Ok(table)
+}
+
+pub fn leaf(
+    storage: &Arc<dyn Storage>,
+    group: usize,
+    leaf: usize,
+    cx: &Context,
+) -> Result<Entries> {
+    let of_column = |column: usize| {
+        lazy(storage, move |storage, cx| {
+            let footer = Footer::cached(&**storage, cx)?;
+            let chunk = StoredChunk::new(storage.clone(), &footer, group, column)?;
+            chunk_entries(&Arc::new(chunk), cx)
+        })
+    };
+    match &Footer::cached(&**storage, cx)?.leaves[leaf] {
+        Leaf::Column(column) => of_column(*column)(cx),
+        Leaf::Variant(variant) => {
+            let directories = variant
+                .columns
+                .clone()
+                .map(of_column)
+                .map(Artifact::Directory);
+            let names = variant.paths.iter().map(|path| names::listed(path));
+            Ok(names.zip(directories).collect())
+        }
+    }
+}
+
+fn chunk_entries(chunk: &Arc<StoredChunk>, cx: &Context) -> Result<Entries> {
+    let extent = match chunk.writer.understates_chunks() {
+        true => PageList::of(chunk, cx)?.extent(),
+        false => chunk.extent_in_file(),
+    };
+    let first = (!extent.is_empty()).then(|| unless_damaged(chunk.stored_page(extent.start, cx)));
+    let has_dictionary = first.transpose()?.is_some_and(|page| match page {
+        Ok(page) => page.header.r#type == PageType::DICTIONARY_PAGE,
+        Err(_) => (chunk.metadata().encodings.iter()).any(|e| e.uses_dictionary()),
+    });
+    let mut entries = vec![("chunk.bin".into(), Artifact::Stored(extent))];
+    if has_dictionary {
+        let lines = Artifact::Lines(
+            Aspect::Values,
+            lazy(chunk, |chunk, cx| dictionary(chunk, cx)),
+        );
+        entries.push(("dictionary".into(), lines));
+    }
+    entries.extend(pages::entries(chunk));
+    if chunk.bloom_filter_offset().is_some() {
+        let filter = lazy(chunk, |chunk, cx| bloom_filter(chunk, cx));
+        entries.push(("bloom_filter.json".into(), Artifact::Json(filter)));
+    }
+    Ok(entries)
+}
+
+fn dictionary(chunk: &StoredChunk, cx: &Context) -> Result<Arc<Batch>> {
+    let values = chunk.dictionary(cx)?.values.clone();
+    Ok(Arc::new(Batch {
+        entries: values.len(),
+        values,
+        ..Batch::flat(chunk.column.ty, 0, Default::default())
+    }))
+}
+
+fn bloom_filter(chunk: &StoredChunk, cx: &Context) -> Result<serde_json::Value> {
+    let unusable = || Error::damaged("the bloom filter is damaged, or of an unknown kind");
+    let filter = BloomFilter::of(chunk, cx)?.ok_or_else(unusable)?;
+    let (bits_set, false_positive_rate) = filter.occupancy(chunk, cx)?;
+    Ok(json!({
+        "offset": chunk.bloom_filter_offset(),
+        "bytes": filter.header.num_bytes,
+        "algorithm": "BLOCK",
+        "hash": "XXHASH",
+        "compression": "UNCOMPRESSED",
+        "bits_set": bits_set,
+        "false_positive_rate": false_positive_rate,
+    }))
+}
