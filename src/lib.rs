@@ -4,7 +4,17 @@
 
 // Each module has a group of its own so that rustfmt keeps this order.
 
+pub mod fuse;
+
+pub mod tree;
+
+pub mod stream;
+
+pub mod render;
+
 pub mod query;
+
+pub mod assemble;
 
 pub mod dataset;
 

@@ -110,6 +110,8 @@ struct State {
     /// Indexed by [`Keep`].
     shelves: [Shelf; 2],
     passing_share: usize,
+    /// Bytes that count against the budget and cannot be evicted.
+    reserved: usize,
     /// Passing entries that went while the budget had room for them, with their weights.
     evicted_early: LruCache<Slot, usize>,
     flights: HashMap<Slot, Arc<Flight>>,
@@ -138,7 +140,7 @@ impl State {
     fn evict_one(&mut self, budget: usize) -> Option<Entry> {
         let [passing, lasting] = &self.shelves;
         let oldest = |shelf: &Shelf| shelf.entries.peek_lru().map(|(s, e)| (e.last_used, *s));
-        if passing.bytes + lasting.bytes > budget {
+        if passing.bytes + lasting.bytes + self.reserved > budget {
             let candidates = oldest(passing).into_iter().chain(oldest(lasting));
             let (_, slot) = candidates.min_by_key(|(last_used, _)| *last_used)?;
             return self.remove(&slot);
@@ -167,6 +169,7 @@ impl Cache {
         let state = Mutex::new(State {
             shelves: [shelf(), shelf()],
             passing_share: FIRST_PASSING_SHARE,
+            reserved: 0,
             evicted_early: LruCache::unbounded(),
             flights: HashMap::default(),
             clock: 0,
@@ -183,7 +186,7 @@ impl Cache {
     pub fn usage(&self) -> CacheUse {
         let state = self.state.lock();
         CacheUse {
-            bytes: state.shelves.iter().map(|shelf| shelf.bytes).sum(),
+            bytes: state.reserved + state.shelves.iter().map(|shelf| shelf.bytes).sum::<usize>(),
             hits: state.hits,
             misses: state.misses,
         }
@@ -198,9 +201,39 @@ impl Cache {
         self.state.lock().flights.contains_key(&slot::<T>(key))
     }
 
-    pub fn remove<T: Weigh>(&self, key: Key) -> Option<Arc<T>> {
-        let removed = self.state.lock().remove(&slot::<T>(key));
+    /// Removes a value in order to use it.
+    pub fn take<T: Weigh>(&self, key: Key) -> Option<Arc<T>> {
+        let mut state = self.state.lock();
+        let removed = state.remove(&slot::<T>(key));
+        state.hits += u64::from(removed.is_some());
         removed.map(|entry| downcast(entry.value))
+    }
+
+    /// Drops everything of one owner.
+    pub fn remove_all(&self, owner: u64) {
+        let mut state = self.state.lock();
+        let slots = state
+            .shelves
+            .iter()
+            .flat_map(|shelf| &shelf.entries)
+            .map(|(slot, _)| *slot);
+        let owned: Vec<Slot> = slots.filter(|(key, _)| key.owner == owner).collect();
+        let _dropped_after_unlocking: Vec<_> =
+            owned.iter().map(|slot| state.remove(slot)).collect();
+        drop(state);
+    }
+
+    /// Makes room for memory that is in use outside the cache, until it is released.
+    pub fn reserve(&self, bytes: usize) {
+        let mut state = self.state.lock();
+        state.reserved += bytes;
+        let _dropped_after_unlocking: Vec<_> =
+            std::iter::from_fn(|| state.evict_one(self.budget)).collect();
+        drop(state);
+    }
+
+    pub fn release(&self, bytes: usize) {
+        self.state.lock().reserved -= bytes;
     }
 
     /// A value heavier than the whole budget is not kept.

@@ -18,6 +18,8 @@ pub struct Counters {
     pub source_reads: AtomicU64,
     pub source_bytes_read: AtomicU64,
     pub pages_decoded: AtomicU64,
+    pub open_files: AtomicU64,
+    pub inodes: AtomicU64,
 }
 
 pub struct Engine {

@@ -54,8 +54,10 @@ impl Pool {
         }
     }
 
+    /// Those that are queued or running, but for the caller's own.
     pub fn jobs(&self) -> usize {
-        self.shared.state.lock().jobs
+        let own = std::thread::current().name() == Some(self.name);
+        self.shared.state.lock().jobs - usize::from(own)
     }
 
     pub fn submit(&self, priority: Priority, job: impl FnOnce() + Send + 'static) {

@@ -81,6 +81,12 @@ pub trait Sink: Default + Send + Sync + 'static {
     /// Lends a pen for no more than `at_most` bytes.
     fn write(&mut self, at_most: usize, work: impl FnOnce(&mut Self::Pen<'_>));
 
+    /// Like [`write`](Self::write) when the length is known, so that counting needs no work.
+    #[inline(always)]
+    fn write_exactly(&mut self, len: usize, work: impl FnOnce(&mut Self::Pen<'_>)) {
+        self.write(len, work);
+    }
+
     /// Lets the end of the text be copied by whole strides, like the rest.
     fn pad(&mut self) {}
 
@@ -245,6 +251,10 @@ impl Sink for Count {
         let mut pen = Self(self.0);
         work(&mut pen);
         *self = pen;
+    }
+
+    fn write_exactly(&mut self, len: usize, _: impl FnOnce(&mut Self)) {
+        self.0 += len;
     }
 }
 

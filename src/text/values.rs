@@ -71,7 +71,7 @@ impl Style {
     }
 }
 
-/// Appends `values[range]` to `out`, and to `spans` where each went.
+/// Appends `values[range]` to `out`, and sets `spans` to where each went.
 pub fn write_values<S: Sink>(
     style: &Style,
     values: &Values,
@@ -79,9 +79,7 @@ pub fn write_values<S: Sink>(
     out: &mut S,
     spans: &mut Vec<Span>,
 ) {
-    let first = spans.len();
-    spans.resize(first + range.len(), Span::default());
-    let spans = &mut spans[first..];
+    spans.resize(range.len(), Span::default());
     let run = Run { style, out, spans };
     match values {
         _ if range.is_empty() => {}

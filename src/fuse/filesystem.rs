@@ -1,0 +1,177 @@
+//! fuser's callbacks. Each translates its arguments and hands over. The mount is read-only, so the
+//! kernel itself refuses every write.
+
+use std::ffi::OsStr;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::sync::Arc;
+
+use fuser::{
+    Errno, FileHandle, Filesystem, INodeNo, InitFlags, KernelConfig, LockOwner, OpenFlags,
+    ReplyAttr, ReplyData, ReplyDirectory, ReplyEmpty, ReplyEntry, ReplyLseek, ReplyOpen, Request,
+    RequestId, Whence,
+};
+
+use super::caller;
+use super::server::Server;
+
+/// The largest request that the kernel makes without being reconfigured.
+pub const REQUEST_BYTES: u32 = 1 << 20;
+/// The default of 16 would let that many slow reads stall the mount.
+const MOST_BACKGROUND_READS: u16 = 4096;
+
+pub struct Colfs(pub Arc<Server>);
+
+impl Filesystem for Colfs {
+    fn init(&mut self, _: &Request, config: &mut KernelConfig) -> io::Result<()> {
+        // Without the first, learning the true size would drop the pages just read.
+        let wanted = InitFlags::FUSE_EXPLICIT_INVAL_DATA | InitFlags::FUSE_PARALLEL_DIROPS;
+        let _ = config.add_capabilities(wanted & config.capabilities());
+        // It would split a direct read into requests that cannot each be short.
+        config.remove_capabilities(InitFlags::FUSE_ASYNC_DIO);
+        let _ = config.set_max_write(REQUEST_BYTES);
+        let _ = config.set_max_background(MOST_BACKGROUND_READS);
+        let _ = config.set_congestion_threshold(MOST_BACKGROUND_READS);
+        Ok(())
+    }
+
+    fn interrupt(&self, _: &Request, id: RequestId) -> Result<(), Errno> {
+        // EAGAIN brings this call again later, which matters since the kernel interrupts only once.
+        let waiting = self
+            .0
+            .requests
+            .get(id.0)
+            .filter(|waiting| !caller::is_only_notified(waiting.pid));
+        waiting
+            .ok_or(Errno::EAGAIN)
+            .map(|waiting| waiting.call_off())
+    }
+
+    fn lookup(&self, request: &Request, parent: INodeNo, name: &OsStr, reply: ReplyEntry) {
+        self.0.lookup(
+            self.0.requests.begin(request),
+            parent.0,
+            name.as_bytes().to_vec(),
+            reply,
+        );
+    }
+
+    fn forget(&self, _: &Request, id: INodeNo, lookups: u64) {
+        self.0.inodes(|inodes| inodes.forget(id.0, lookups));
+    }
+
+    fn getattr(
+        &self,
+        request: &Request,
+        id: INodeNo,
+        handle: Option<FileHandle>,
+        reply: ReplyAttr,
+    ) {
+        self.0.getattr(
+            self.0.requests.begin(request),
+            id.0,
+            handle.is_some(),
+            reply,
+        );
+    }
+
+    fn open(&self, request: &Request, id: INodeNo, _: OpenFlags, _: bool, reply: ReplyOpen) {
+        self.0.open(id.0, request.pid(), reply);
+    }
+
+    fn read(
+        &self,
+        request: &Request,
+        _: INodeNo,
+        handle: FileHandle,
+        offset: u64,
+        len: u32,
+        flags: OpenFlags,
+        _: Option<LockOwner>,
+        reply: ReplyData,
+    ) {
+        let (range, bypasses_cache) = (
+            offset..offset + u64::from(len),
+            flags.0 & libc::O_DIRECT != 0,
+        );
+        self.0.read(
+            self.0.requests.begin(request),
+            handle.0,
+            range,
+            bypasses_cache,
+            reply,
+        );
+    }
+
+    fn lseek(
+        &self,
+        request: &Request,
+        _: INodeNo,
+        handle: FileHandle,
+        offset: u64,
+        whence: Whence,
+        reply: ReplyLseek,
+    ) {
+        self.0.lseek(
+            self.0.requests.begin(request),
+            handle.0,
+            offset,
+            whence,
+            reply,
+        );
+    }
+
+    fn flush(
+        &self,
+        request: &Request,
+        _: INodeNo,
+        handle: FileHandle,
+        _: LockOwner,
+        reply: ReplyEmpty,
+    ) {
+        self.0.flush(handle.0, request.pid());
+        reply.ok();
+    }
+
+    fn release(
+        &self,
+        _: &Request,
+        _: INodeNo,
+        handle: FileHandle,
+        _: OpenFlags,
+        _: Option<LockOwner>,
+        _: bool,
+        reply: ReplyEmpty,
+    ) {
+        let closed = self.0.files.lock().remove(&handle.0);
+        drop(closed);
+        reply.ok();
+    }
+
+    fn opendir(&self, request: &Request, id: INodeNo, _: OpenFlags, reply: ReplyOpen) {
+        self.0.opendir(self.0.requests.begin(request), id.0, reply);
+    }
+
+    fn readdir(
+        &self,
+        _: &Request,
+        _: INodeNo,
+        handle: FileHandle,
+        offset: u64,
+        reply: ReplyDirectory,
+    ) {
+        self.0.readdir(handle.0, offset as usize, reply);
+    }
+
+    fn releasedir(
+        &self,
+        _: &Request,
+        _: INodeNo,
+        handle: FileHandle,
+        _: OpenFlags,
+        reply: ReplyEmpty,
+    ) {
+        self.0.directories.lock().remove(&handle.0);
+        reply.ok();
+    }
+}

@@ -1,0 +1,138 @@
+//! Open files: opening, reading, seeking and closing.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use fuser::{Errno, FileHandle, FopenFlags, ReplyData, ReplyLseek, ReplyOpen, Whence};
+
+use super::caller;
+use super::requests::Ticket;
+use super::server::{OpenFile, Server};
+use super::size_policy::{AtEnd, HUGE, SizePolicy, Transport};
+use crate::model::unique_id;
+use crate::stream::Fill;
+
+impl Server {
+    pub fn open(&self, id: u64, pid: u32, reply: ReplyOpen) {
+        let node = self.node(id);
+        let Some((stream, node)) = node.as_ref().and_then(|node| Some((node.stream()?, node)))
+        else {
+            return reply.error(Errno::ESTALE);
+        };
+        let program = stream.size().is_none().then(|| caller::program(pid));
+        let transport = self.policy(id, |policy| {
+            policy.open();
+            Some(policy.transport(program?, stream.trickles()))
+        });
+        let transport = transport.flatten().unwrap_or(Transport::PageCache);
+        let flags = match transport {
+            Transport::PageCache if program.is_some() => FopenFlags::FOPEN_KEEP_CACHE,
+            Transport::PageCache => FopenFlags::FOPEN_KEEP_CACHE | FopenFlags::FOPEN_NOFLUSH,
+            Transport::Direct => FopenFlags::FOPEN_DIRECT_IO,
+            Transport::Pipe => FopenFlags::FOPEN_DIRECT_IO | FopenFlags::FOPEN_NONSEEKABLE,
+        };
+        let (handle, path, reader) = (unique_id(), node.path.clone(), stream.open());
+        self.files.lock().insert(
+            handle,
+            Arc::new(OpenFile {
+                id,
+                path,
+                reader,
+                transport,
+            }),
+        );
+        reply.opened(FileHandle(handle), flags);
+    }
+
+    fn file(&self, handle: u64) -> Option<Arc<OpenFile>> {
+        self.files.lock().get(&handle).cloned()
+    }
+
+    /// `bypasses_cache` is for a reader that opened with `O_DIRECT`.
+    pub fn read(
+        self: &Arc<Self>,
+        ticket: Ticket,
+        handle: u64,
+        range: Range<u64>,
+        bypasses_cache: bool,
+        reply: ReplyData,
+    ) {
+        let Some(file) = self.file(handle) else {
+            return reply.error(Errno::EBADF);
+        };
+        let (server, id, path) = (self.clone(), file.id, file.path.clone());
+        let fill = if file.transport == Transport::PageCache {
+            Fill::Whole
+        } else {
+            Fill::Partly
+        };
+        let is_cached = fill == Fill::Whole && !bypasses_cache;
+        if is_cached {
+            self.policy(id, SizePolicy::begin_read);
+        }
+        let stream = file.reader.stream().clone();
+        ticket.waits_on(&stream, is_cached.then_some(handle));
+        file.reader
+            .read(range.clone(), fill, ticket.cancel.clone(), move |result| {
+                let result = result.map_err(|error| server.errno(&path, &error));
+                let verdict = match &result {
+                    Ok(bytes) if is_cached && (bytes.len() as u64) < range.end - range.start => {
+                        let size = stream.size().expect("a short read has found the end");
+                        server.policy(id, |policy| policy.pass_end(range, size, ticket.pid))
+                    }
+                    Err(_) if is_cached => server
+                        .policy(id, |policy| policy.note_failed(range))
+                        .and(None),
+                    _ => None,
+                };
+                drop(ticket);
+                server.send(move || match result {
+                    _ if verdict == Some(AtEnd::FailOnce) => reply.error(Errno::EIO),
+                    Ok(bytes) => reply.data_vectored(&bytes.slices()),
+                    Err(errno) => reply.error(errno),
+                });
+            });
+    }
+
+    /// The kernel sends no interrupt for readahead, and no release until that is answered. So a
+    /// close is the only sign that a waiting reader was killed. Should anyone else still want
+    /// those pages, the kernel asks again.
+    pub fn flush(&self, handle: u64, pid: u32) {
+        let reads = self.requests.reads_of(handle);
+        let abandoned = reads
+            .iter()
+            .filter(|read| pid != 0 && read.pid == pid || caller::has_ended(read.pid));
+        abandoned.for_each(|read| read.call_off());
+    }
+
+    /// There are no holes: the only one is the end.
+    pub fn lseek(
+        self: &Arc<Self>,
+        ticket: Ticket,
+        handle: u64,
+        offset: u64,
+        whence: Whence,
+        reply: ReplyLseek,
+    ) {
+        let Some(file) = self.file(handle) else {
+            return reply.error(Errno::EBADF);
+        };
+        let answer = move |size: u64, reply: ReplyLseek| match whence {
+            _ if offset >= size => reply.error(Errno::ENXIO),
+            Whence::Data => reply.offset(offset),
+            Whence::Hole => reply.offset(size),
+        };
+        if self.policy(file.id, |policy| policy.believes_huge(ticket.pid)) == Some(true) {
+            return answer(HUGE, reply);
+        }
+        let path = file.path.clone();
+        self.measure(
+            file.reader.stream(),
+            ticket,
+            move |server, size| match size {
+                Ok(size) => answer(size, reply),
+                Err(error) => reply.error(server.errno(&path, &error)),
+            },
+        );
+    }
+}

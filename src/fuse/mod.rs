@@ -1,0 +1,67 @@
+//! The tree as a FUSE filesystem. Only this module knows fuser.
+
+mod attributes;
+mod caller;
+mod filesystem;
+mod handles;
+mod inodes;
+mod names;
+mod requests;
+mod server;
+mod size_policy;
+
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::sync::Arc;
+
+use fuser::{BackgroundSession, Config, MountOption, SessionACL};
+
+use self::filesystem::{Colfs, REQUEST_BYTES};
+use self::server::Server;
+use crate::tree::Tree;
+
+/// A mount that is being served on threads of its own.
+pub struct Mounted(BackgroundSession);
+
+/// Mounts read-only, and returns once the mount answers. `name` is what `df` shows.
+pub fn mount(tree: Arc<Tree>, point: &Path, name: &str, allow_other: bool) -> io::Result<Mounted> {
+    let mut config = Config::default();
+    config.mount_options = vec![
+        MountOption::FSName(name.to_owned()),
+        MountOption::Subtype("colfs".to_owned()),
+        MountOption::RO,
+        MountOption::NoSuid,
+        MountOption::NoDev,
+        MountOption::NoAtime,
+    ];
+    config.acl = if allow_other {
+        SessionACL::All
+    } else {
+        SessionACL::Owner
+    };
+    // These copy ready blocks to the kernel, so they get busy.
+    config.n_threads = Some(tree.engine.threads.clamp(2, 4));
+    let session = fuser::spawn_mount(Colfs(Server::new(tree)), point, &config)?;
+    widen_readahead(point.metadata()?.dev());
+    Ok(Mounted(session))
+}
+
+/// The default of 128 KiB means eight times the requests. Only root may change it.
+fn widen_readahead(device: u64) {
+    let setting = format!(
+        "/sys/class/bdi/{}:{}/read_ahead_kb",
+        libc::major(device),
+        libc::minor(device)
+    );
+    if let Err(error) = std::fs::write(setting, (REQUEST_BYTES / 1024).to_string()) {
+        log::debug!("the kernel's readahead stays as it is: {error}");
+    }
+}
+
+impl Mounted {
+    /// Returns when the filesystem has been unmounted.
+    pub fn wait(self) -> io::Result<()> {
+        self.0.join()
+    }
+}

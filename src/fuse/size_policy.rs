@@ -1,0 +1,140 @@
+//! What to tell the kernel about a file whose size is not known yet: a state machine with no I/O.
+//!
+//! Each lookup of such a file makes an inode of its own, with a huge size. A reader that never asks
+//! simply streams, and the short read at the end gives the kernel the true size. The invariant is
+//! that no program which relies on the size sees a wrong one, and none reads past the true end.
+//! docs/file-sizes.md has the reasons.
+
+use std::ops::Range;
+
+use super::caller::{Habit, Program};
+
+/// Above any real size, and far from overflowing.
+pub const HUGE: u64 = 1 << 50;
+/// The largest of any platform: a read that the kernel has clipped to a size ends within this.
+const PAGE_BYTES: u64 = 64 << 10;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Size {
+    Exact,
+    Huge,
+    Estimate,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Transport {
+    PageCache,
+    /// Reads may be short anywhere.
+    Direct,
+    /// Direct, and with no seeking.
+    Pipe,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum AtEnd {
+    /// Send what there is.
+    Short,
+    /// Fail it. The kernel then asks again for one page, and waits for that, without telling the reader.
+    FailOnce,
+}
+
+/// For one inode that the kernel first knew with the huge size.
+#[derive(Debug, Default, Clone)]
+pub struct SizePolicy {
+    opens: u32,
+    is_pipe: bool,
+    has_been_read: bool,
+    told_huge: Option<u32>,
+    told_estimate: bool,
+    told_exact: bool,
+    wants_exact: bool,
+    sent_short_read: bool,
+    /// Reads that were failed, so that one inside them is the kernel's second try.
+    failed: Vec<Range<u64>>,
+}
+
+impl SizePolicy {
+    /// For a `stat` while the size is not known. A request with a handle is a seek from the end.
+    pub fn stat(&mut self, habit: Habit, pid: u32, has_handle: bool) -> Size {
+        let is_alone =
+            self.opens <= 1 && !self.wants_exact && self.told_huge.is_none_or(|told| told == pid);
+        let size = match habit {
+            _ if has_handle || !is_alone => Size::Exact,
+            Habit::Lists if self.opens == 0 => Size::Estimate,
+            Habit::Pages if self.opens == 0 || self.is_pipe => Size::Huge,
+            // An attribute reply makes the kernel ignore the short read of any request then under way.
+            Habit::Streams if !self.has_been_read => Size::Huge,
+            _ => Size::Exact,
+        };
+        match size {
+            Size::Exact => self.wants_exact = true,
+            Size::Huge => self.told_huge = Some(pid),
+            Size::Estimate => self.told_estimate = true,
+        }
+        size
+    }
+
+    pub fn tell_exact(&mut self) {
+        self.told_exact = true;
+    }
+
+    /// `SEEK_HOLE` must agree with the size that a program was told, or grep calls the file binary.
+    pub fn believes_huge(&self, pid: u32) -> bool {
+        self.told_huge == Some(pid)
+    }
+
+    /// Whether a later lookup may reuse the inode, and so the pages that the kernel has kept.
+    pub fn is_reusable(&self) -> bool {
+        !self.told_estimate && !self.is_pipe
+    }
+
+    /// For an open while the size is not known.
+    pub fn transport(&mut self, program: Program, trickles: bool) -> Transport {
+        self.is_pipe |= program.habit == Habit::Pages;
+        match program.habit {
+            Habit::Pages => Transport::Pipe,
+            _ if trickles && program.takes_short_reads => Transport::Direct,
+            _ => Transport::PageCache,
+        }
+    }
+
+    pub fn open(&mut self) {
+        self.opens += 1;
+    }
+
+    /// For each read through the page cache, as it arrives.
+    pub fn begin_read(&mut self) {
+        self.has_been_read = true;
+    }
+
+    /// For a read through the page cache that failed for any other reason.
+    pub fn note_failed(&mut self, read: Range<u64>) {
+        if !self.is_second_try(&read) {
+            self.failed.push(read);
+        }
+    }
+
+    fn is_second_try(&self, read: &Range<u64>) -> bool {
+        self.failed
+            .iter()
+            .any(|failed| failed.contains(&read.start))
+    }
+
+    /// For a read through the page cache that goes past `size`.
+    ///
+    /// The kernel fills the rest of a short read with zeros and then trims the file, unless the
+    /// inode's attributes changed while the read was under way. Another short read changes them too.
+    pub fn pass_end(&mut self, read: Range<u64>, size: u64, pid: u32) -> AtEnd {
+        let is_clipped =
+            self.told_exact && read.start < size && read.end <= size.next_multiple_of(PAGE_BYTES);
+        let is_undisturbed = read.start <= size
+            && !self.sent_short_read
+            && self.told_huge.is_none_or(|told| told == pid);
+        if is_clipped || is_undisturbed || self.is_second_try(&read) {
+            self.sent_short_read = true;
+            return AtEnd::Short;
+        }
+        self.failed.push(read);
+        AtEnd::FailOnce
+    }
+}

@@ -1,0 +1,201 @@
+//! Records as TSV or CSV. A repeated field is assembled as JSON, and is then a string like any other.
+
+use foldhash::HashMap;
+
+use super::column::{ColumnText, Frame};
+use super::json_lines::Assembly;
+use super::view_text::{Format, Step};
+use crate::assemble::Automaton;
+use crate::model::{FieldId, Pick, Result, Schema, Slice, Strings, ValueType, Values, limits};
+use crate::runtime::Context;
+use crate::text::{Dialect, Sink, interleave, string_text};
+
+struct Field {
+    frame: Frame,
+    /// Where its leaves start among the format's.
+    first: usize,
+    repeated: Option<Assembly>,
+}
+
+pub struct Delimited {
+    header: Vec<u8>,
+    fields: Vec<Field>,
+    leaves: Vec<usize>,
+}
+
+impl Delimited {
+    pub fn tsv(schema: &Schema, leaves: &[usize]) -> Self {
+        Self::new(schema, leaves, Dialect::Text, b"\t")
+    }
+
+    pub fn csv(schema: &Schema, leaves: &[usize]) -> Self {
+        Self::new(schema, leaves, Dialect::Csv, b",")
+    }
+
+    fn new(schema: &Schema, selected: &[usize], dialect: Dialect, separator: &[u8]) -> Self {
+        let (mut header, mut fields, mut leaves) = (Vec::new(), Vec::new(), Vec::new());
+        let cells = cells(schema, selected);
+        for (position, (id, below)) in cells.iter().enumerate() {
+            let (node, first) = (&schema[*id], leaves.len());
+            let end = if position + 1 == cells.len() {
+                b"\n"
+            } else {
+                separator
+            };
+            header.extend(string_text(&schema.dotted(*id), dialect));
+            header.extend(end);
+            let assemble = || Assembly::new(schema, Automaton::for_field(schema, *id, below));
+            let repeated = (node.max_rep > 0).then(assemble);
+            match &repeated {
+                Some(assembly) => leaves.extend(assembly.leaves()),
+                None => leaves.extend(below),
+            }
+            let frame = Frame::cell(
+                dialect,
+                if repeated.is_some() { 1 } else { node.max_def },
+                end,
+            );
+            fields.push(Field {
+                frame,
+                first,
+                repeated,
+            });
+        }
+        if fields.is_empty() {
+            header.push(b'\n');
+        }
+        Self {
+            header,
+            fields,
+            leaves,
+        }
+    }
+}
+
+/// The field of each cell, with its selected leaves: a leaf, or the outermost repeated field.
+fn cells(schema: &Schema, selected: &[usize]) -> Vec<(FieldId, Vec<usize>)> {
+    let (mut cells, mut index) = (Vec::new(), HashMap::default());
+    for &leaf in selected {
+        let id = schema.leaf_id(leaf);
+        let id = schema
+            .path(id)
+            .into_iter()
+            .find(|&id| schema[id].max_rep > 0)
+            .unwrap_or(id);
+        let at = *index.entry(id).or_insert(cells.len());
+        if at == cells.len() {
+            cells.push((id, Vec::new()));
+        }
+        cells[at].1.push(leaf);
+    }
+    cells
+}
+
+/// A repeated field's JSON as a column of strings. It is written out even when measuring, since
+/// escaping depends on the text.
+struct JsonColumn<'a> {
+    assembly: &'a Assembly,
+    columns: Vec<ColumnText<'a, Vec<u8>>>,
+    texts: Values,
+    def: Vec<u8>,
+    present: Vec<u32>,
+}
+
+impl<'a> JsonColumn<'a> {
+    fn new(assembly: &'a Assembly) -> Self {
+        Self {
+            assembly,
+            columns: assembly.columns(),
+            texts: Values::default(),
+            def: Vec::new(),
+            present: Vec::new(),
+        }
+    }
+
+    fn slice(&mut self, step: &Step, first: usize, cx: &Context) -> Result<Slice<'_>> {
+        let mut texts = match std::mem::take(&mut self.texts) {
+            Values::Bytes(texts) => texts,
+            _ => Strings::default(),
+        };
+        texts.clear();
+        let (lanes, entries) = (
+            Assembly::lanes(&mut self.columns, step, first, cx)?,
+            step.rows.len(),
+        );
+        let ended = |end: usize| texts.offsets.push(end as u32);
+        self.assembly
+            .automaton()
+            .run(&lanes, entries, &mut texts.bytes, ended)?;
+        limits::FIELD_TEXT_BYTES.check(texts.bytes.len())?;
+        self.def.clear();
+        self.def.extend(
+            texts
+                .iter()
+                .map(|text| u8::from(text != Dialect::Json.null())),
+        );
+        self.present.clear();
+        self.present
+            .extend((0..entries as u32).filter(|&entry| self.def[entry as usize] == 1));
+        self.texts = Values::Bytes(texts);
+        let has_nulls = self.present.len() < entries;
+        Ok(Slice {
+            ty: ValueType::Json,
+            max_def: 1,
+            entries,
+            rep: &[],
+            def: if has_nulls { &self.def } else { &[] },
+            values: &self.texts,
+            pick: if has_nulls {
+                Pick::Indices(&self.present)
+            } else {
+                Pick::Range(0..entries)
+            },
+            dictionary: None,
+        })
+    }
+}
+
+impl Format for Delimited {
+    fn leaves(&self) -> &[usize] {
+        &self.leaves
+    }
+
+    fn header(&self) -> &[u8] {
+        &self.header
+    }
+
+    fn writer<S: Sink>(&self, cx: &Context) -> impl FnMut(&Step, &mut S) -> Result<()> {
+        let fields = self.fields.iter();
+        let mut columns: Vec<_> = fields
+            .map(|field| {
+                (
+                    ColumnText::<S>::new(&field.frame),
+                    field.repeated.as_ref().map(JsonColumn::new),
+                )
+            })
+            .collect();
+        move |step, out| {
+            for (field, (text, json)) in self.fields.iter().zip(&mut columns) {
+                let slice = match json {
+                    Some(json) => json.slice(step, field.first, cx)?,
+                    None => step.scan.column(field.first),
+                };
+                if self.fields.len() == 1 {
+                    return text.write(&slice, out, cx);
+                }
+                text.fill(&slice, cx)?;
+            }
+            match self.fields.is_empty() {
+                true => out.append(&b"\n".repeat(step.rows.len())),
+                false => interleave(
+                    &columns
+                        .iter()
+                        .map(|(text, _)| text.cells())
+                        .collect::<Vec<_>>(),
+                    out,
+                ),
+            }
+            Ok(())
+        }
+    }
+}

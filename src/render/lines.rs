@@ -1,0 +1,139 @@
+//! The files that have a line for each entry of one column.
+
+use std::sync::Arc;
+
+use super::Content;
+use super::column::{ColumnText, Frame};
+use super::view_text::{Format, Step, ViewText};
+use crate::model::{Batch, Result, Schema, Slice};
+use crate::query::View;
+use crate::runtime::{Context, vectorised};
+use crate::source::layout::Aspect;
+use crate::text::{Dialect, Pen, Sink};
+
+pub fn column_lines(view: &View, leaf: usize, aspect: Aspect) -> Arc<dyn Content> {
+    lines(view, leaf, Some(aspect))
+}
+
+pub fn row_numbers(view: &View, leaf: usize) -> Arc<dyn Content> {
+    lines(view, leaf, None)
+}
+
+/// The whole text for one batch.
+pub fn batch_lines(batch: &Batch, aspect: Aspect, cx: &Context) -> Result<Vec<u8>> {
+    let (frame, mut text) = (line_frame(batch.max_def), Vec::new());
+    write_aspect(
+        aspect,
+        &batch.as_slice(),
+        &mut ColumnText::new(&frame),
+        &mut text,
+        cx,
+    )?;
+    Ok(text)
+}
+
+fn lines(view: &View, leaf: usize, aspect: Option<Aspect>) -> Arc<dyn Content> {
+    let node = view.dataset.schema.leaf(leaf);
+    let (frame_def, is_constant) = (node.max_def, node.max_def == 0);
+    // Without repetition there is a line for each record, and most of these need no data.
+    let needs_data = match aspect {
+        Some(Aspect::Values) => true,
+        Some(Aspect::DefLevels) => !is_constant,
+        Some(Aspect::RepLevels) | None => node.max_rep > 0,
+    };
+    let format = move |_: &Schema, leaves: &[usize]| Lines {
+        aspect,
+        frame: line_frame(frame_def),
+        leaves: leaves.to_vec(),
+    };
+    Arc::new(ViewText::new(
+        view,
+        needs_data.then_some(leaf).into_iter().collect(),
+        format,
+    ))
+}
+
+fn line_frame(max_def: u8) -> Frame {
+    Frame::cell(Dialect::Text, max_def, b"\n")
+}
+
+struct Lines {
+    /// `None` for record numbers.
+    aspect: Option<Aspect>,
+    frame: Frame,
+    leaves: Vec<usize>,
+}
+
+impl Format for Lines {
+    fn leaves(&self) -> &[usize] {
+        &self.leaves
+    }
+
+    fn writer<S: Sink>(&self, cx: &Context) -> impl FnMut(&Step, &mut S) -> Result<()> {
+        let mut column = ColumnText::new(&self.frame);
+        move |step, out| {
+            let slice = (!self.leaves.is_empty()).then(|| step.scan.column(0));
+            let record = |position: usize| step.first_record + u64::from(step.rows.get(position));
+            match (self.aspect, slice) {
+                (Some(aspect), Some(slice)) => write_aspect(aspect, &slice, &mut column, out, cx)?,
+                (Some(_), None) => write_levels(&[], 0, step.rows.len(), out),
+                (None, None) => write_numbers((0..step.rows.len()).map(record), out),
+                (None, Some(slice)) => {
+                    let mut started = 0;
+                    let numbers = (0..slice.entries).map(|entry| {
+                        started += usize::from(slice.rep_at(entry) == 0);
+                        record(started - 1)
+                    });
+                    write_numbers(numbers, out);
+                }
+            }
+            Ok(())
+        }
+    }
+}
+
+fn write_aspect<S: Sink>(
+    aspect: Aspect,
+    slice: &Slice,
+    column: &mut ColumnText<S>,
+    out: &mut S,
+    cx: &Context,
+) -> Result<()> {
+    match aspect {
+        Aspect::Values => column.write(slice, out, cx)?,
+        Aspect::RepLevels => write_levels(slice.rep, 0, slice.entries, out),
+        Aspect::DefLevels => write_levels(slice.def, slice.max_def, slice.entries, out),
+    }
+    Ok(())
+}
+
+/// With no `levels`, each of the `entries` is at level `usual`.
+fn write_levels<S: Sink>(levels: &[u8], usual: u8, entries: usize, out: &mut S) {
+    if levels.is_empty() {
+        out.append(format!("{usual}\n").repeat(entries).as_bytes());
+    } else if levels.iter().fold(0, |highest, &level| level.max(highest)) < 10 {
+        let lines: Vec<[u8; 2]> = levels.iter().map(|level| [b'0' + level, b'\n']).collect();
+        out.append(lines.as_flattened());
+    } else {
+        write_numbers(levels.iter().map(|&level| level.into()), out);
+    }
+}
+
+fn write_numbers<S: Sink>(numbers: impl ExactSizeIterator<Item = u64>, out: &mut S) {
+    const LONGEST_LINE: usize = 21;
+    vectorised(
+        #[inline(always)]
+        || {
+            out.write(
+                numbers.len() * LONGEST_LINE,
+                #[inline(always)]
+                |pen| {
+                    for number in numbers {
+                        pen.digits(number, 1);
+                        pen.byte(b'\n');
+                    }
+                },
+            );
+        },
+    );
+}

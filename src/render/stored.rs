@@ -1,0 +1,68 @@
+//! Bytes of a source, as they are. A unit is a byte.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::{Content, Estimate, Mark, Progress};
+use crate::dataset::DataFile;
+use crate::model::Result;
+use crate::runtime::Context;
+
+const PIECE_BYTES: u64 = 1 << 20;
+
+pub struct StoredBytes {
+    pub file: Arc<DataFile>,
+    pub range: Range<u64>,
+}
+
+fn finish(units: Range<u64>, progress: Progress) {
+    let _ = progress(Mark {
+        unit: units.end,
+        bytes: (units.end - units.start) as usize,
+        least_block: 0,
+    });
+}
+
+impl Content for StoredBytes {
+    fn units(&self) -> Range<u64> {
+        // Damaged metadata can point anywhere. One byte past the file is enough to fail on.
+        let end = self.range.end.min(self.file.storage.size() + 1);
+        self.range
+            .start
+            .min(end - end.min(u64::from(!self.range.is_empty())))..end
+    }
+
+    fn piece_end(&self, unit: u64) -> u64 {
+        self.units().end.min(unit + PIECE_BYTES)
+    }
+
+    fn render(
+        &self,
+        units: Range<u64>,
+        out: &mut Vec<u8>,
+        progress: Progress,
+        cx: &Context,
+    ) -> Result<()> {
+        *out = cx
+            .read(&*self.file.storage, units.clone())
+            .map_err(|error| self.file.blame(error))?;
+        finish(units, progress);
+        Ok(())
+    }
+
+    fn measure(&self, units: Range<u64>, progress: Progress, _: &Context) -> Option<Result<()>> {
+        finish(units, progress);
+        Some(Ok(()))
+    }
+
+    fn estimate(&self, _: &Context) -> Estimate {
+        let units = self.units();
+        let bytes = units.end - units.start;
+        Estimate { bytes, quick: true }
+    }
+
+    fn size(&self) -> Option<u64> {
+        let units = self.units();
+        Some(units.end - units.start)
+    }
+}

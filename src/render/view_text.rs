@@ -1,0 +1,201 @@
+//! Lines made from the records of a view. The first unit is the header, and each other a record.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use super::{Content, Estimate, Mark, Progress};
+use crate::dataset::{Scan, WINDOW_ROWS};
+use crate::model::{Result, RowSet, Schema};
+use crate::query::View;
+use crate::runtime::Context;
+use crate::text::{Count, Sink};
+
+/// Small row groups are taken together, up to this many or this many rows.
+const GROUPS_IN_PIECE: usize = 32;
+const ROWS_IN_PIECE: u64 = WINDOW_ROWS as u64 / 4;
+const QUICK_BYTES: u64 = 1 << 20;
+const QUICK_GROUPS: usize = 64;
+/// A guess at the text of a value that the footer says nothing about.
+const USUAL_VALUE_BYTES: u64 = 7;
+/// Setting up a column takes about as long as writing this much.
+const COLUMN_SETUP_BYTES: usize = 2 << 10;
+
+/// Some records whose columns a scan has just read.
+pub struct Step<'a> {
+    pub scan: &'a Scan<'a>,
+    pub rows: &'a RowSet,
+    /// The `_row` of row 0.
+    pub first_record: u64,
+}
+
+/// An output format, set up for some leaves.
+pub trait Format: Send + Sync + 'static {
+    /// What a step must hold, in order.
+    fn leaves(&self) -> &[usize];
+
+    fn header(&self) -> &[u8] {
+        b""
+    }
+
+    fn writer<S: Sink>(&self, cx: &Context) -> impl FnMut(&Step, &mut S) -> Result<()>;
+}
+
+type MakeFormat<F> = Box<dyn Fn(&Schema, &[usize]) -> F + Send + Sync>;
+
+pub struct ViewText<F> {
+    view: View,
+    leaves: Vec<usize>,
+    /// Made on first use, since listing a directory must not compile a wide selection.
+    format: OnceLock<F>,
+    make_format: MakeFormat<F>,
+}
+
+impl<F: Format> ViewText<F> {
+    pub fn new(
+        view: &View,
+        leaves: Vec<usize>,
+        make: impl Fn(&Schema, &[usize]) -> F + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            view: view.clone(),
+            leaves,
+            format: OnceLock::new(),
+            make_format: Box::new(make),
+        }
+    }
+
+    fn write<S: Sink>(
+        &self,
+        units: Range<u64>,
+        out: &mut S,
+        progress: Progress,
+        cx: &Context,
+    ) -> Result<()> {
+        let dataset = &*self.view.dataset;
+        let format = self
+            .format
+            .get_or_init(|| (self.make_format)(&dataset.schema, &self.leaves));
+        let (mut scan, mut write) = (
+            Scan::new(dataset, format.leaves(), cx),
+            format.writer::<S>(cx),
+        );
+        let header_unit = self.units().start;
+        if units.start == header_unit {
+            out.append(format.header());
+        }
+        let positions = units.start.saturating_sub(1).max(header_unit)..units.end - 1;
+        let mut mark = |position: u64, scan: &Scan, out: &S| {
+            // Pages too many for the cache are decoded again for each block, so those must be few.
+            let held = Some(scan.held_bytes()).filter(|&held| held > cx.engine.cache.budget() / 2);
+            progress(Mark {
+                unit: position + 1,
+                bytes: out.position(),
+                least_block: (held.unwrap_or(0) / 4)
+                    .max(format.leaves().len() * COLUMN_SETUP_BYTES),
+            })
+        };
+        for window in dataset.windows(positions.clone()) {
+            let group = &dataset.groups[window.group];
+            let row = |position: u64| {
+                (position.clamp(window.positions.start, window.positions.end) - group.start) as u32
+            };
+            let mut left = self
+                .view
+                .select(&window, cx)?
+                .within(row(positions.start)..row(positions.end));
+            while let Some(rows) = scan.step(window.group, &mut left)? {
+                let step = Step {
+                    scan: &scan,
+                    rows: &rows,
+                    first_record: group.first_record,
+                };
+                write(&step, out).map_err(|error| dataset.file_of(window.group).blame(error))?;
+                let reached = if left.is_empty() {
+                    row(positions.end)
+                } else {
+                    left.get(0)
+                };
+                if mark(group.start + u64::from(reached), &scan, out).is_break() {
+                    return Ok(());
+                }
+            }
+        }
+        let _ = mark(positions.end, &scan, out);
+        Ok(())
+    }
+}
+
+impl<F: Format> Content for ViewText<F> {
+    fn units(&self) -> Range<u64> {
+        let span = self.view.span();
+        span.start..span.end.max(span.start) + 1
+    }
+
+    fn piece_end(&self, unit: u64) -> u64 {
+        let span = self.view.span();
+        let (start, mut end) = (
+            unit.saturating_sub(1).max(span.start),
+            span.end.max(span.start),
+        );
+        for window in self
+            .view
+            .dataset
+            .windows(start..span.end)
+            .take(GROUPS_IN_PIECE)
+        {
+            end = window.positions.end.min(span.end);
+            if end - start >= ROWS_IN_PIECE {
+                break;
+            }
+        }
+        end + 1
+    }
+
+    fn render(
+        &self,
+        units: Range<u64>,
+        out: &mut Vec<u8>,
+        progress: Progress,
+        cx: &Context,
+    ) -> Result<()> {
+        self.write(units, out, progress, cx)
+    }
+
+    fn measure(&self, units: Range<u64>, progress: Progress, cx: &Context) -> Option<Result<()>> {
+        Some(self.write(units, &mut Count::default(), progress, cx))
+    }
+
+    /// Scales up the first row group.
+    fn estimate(&self, cx: &Context) -> Estimate {
+        let (dataset, span) = (&self.view.dataset, self.view.span());
+        let Some(first) = dataset.window_at(span.start) else {
+            return Estimate {
+                bytes: 0,
+                quick: true,
+            };
+        };
+        let rows = u64::from(dataset.groups[first.group].rows);
+        let (mut text, mut stored) = (rows as f64, 0.0);
+        for &leaf in &self.leaves {
+            let stats = dataset.stats(first.group, leaf, cx).unwrap_or_default();
+            let bytes = stats.uncompressed_bytes.unwrap_or(stats.bytes) as f64;
+            text += bytes.max(stats.entries.unwrap_or(rows) as f64 * USUAL_VALUE_BYTES as f64);
+            stored += bytes;
+        }
+        let bytes = |records: u64| (text / rows as f64 * records as f64) as u64;
+        let spanned = span.end.saturating_sub(span.start);
+        Estimate {
+            bytes: bytes(self.view.known_count().unwrap_or(spanned)),
+            quick: bytes(spanned).max(stored as u64) <= QUICK_BYTES
+                && dataset.windows(span).nth(QUICK_GROUPS).is_none(),
+        }
+    }
+
+    fn runs_long(&self) -> bool {
+        self.view.runs_long()
+    }
+
+    fn trickles(&self) -> bool {
+        self.view.known_count().is_none()
+    }
+}

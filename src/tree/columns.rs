@@ -1,0 +1,115 @@
+//! `columns/`: a directory for each field.
+
+use super::artifacts;
+use super::directory::{Directory, Entry, Found, Kind, Menu};
+use super::raw::RawValues;
+use super::view::Setting;
+use crate::model::{FieldId, Result, names};
+use crate::query::{Figures, View, column_stats, resolve};
+use crate::render::{self, Effort};
+use crate::runtime::Context;
+use crate::source::layout::{Aspect, Place};
+use crate::text::{Cell, Dialect};
+
+/// A group: it holds only its fields, so no name of theirs can clash with one of ours.
+pub struct FieldDirectory {
+    view: View,
+    field: FieldId,
+    setting: Setting,
+}
+
+impl FieldDirectory {
+    pub fn new(view: &View, field: FieldId, setting: Setting) -> Self {
+        let view = view.clone();
+        Self {
+            view,
+            field,
+            setting,
+        }
+    }
+}
+
+impl Directory for FieldDirectory {
+    fn list(&self, _: &Context) -> Result<Vec<Entry>> {
+        let schema = &self.view.dataset.schema;
+        let entry = |&id: &FieldId| Entry::new(names::listed(&schema[id].name), Kind::Directory);
+        Ok(schema[self.field].children.iter().map(entry).collect())
+    }
+
+    fn lookup(&self, name: &[u8], cx: &Context) -> Result<Found> {
+        let dataset = &self.view.dataset;
+        let id = resolve::child(&dataset.schema, self.field, name)?;
+        if !dataset.schema[id].is_leaf() {
+            return Ok(Found::directory(Self::new(&self.view, id, self.setting)));
+        }
+        let leaf = dataset.schema[id].leaves.start;
+        let mut menu = leaf_directory(&self.view, leaf);
+        if self.setting == Setting::RowGroup
+            && let Some(leaf) = dataset.stored_leaf(0, leaf)
+        {
+            let group = dataset.groups[0].index;
+            artifacts::add(
+                &mut menu,
+                &dataset.files[0],
+                Place::Chunk { group, leaf },
+                cx,
+            );
+        }
+        Ok(Found::directory(menu))
+    }
+
+    fn may_wait(&self) -> bool {
+        self.setting == Setting::RowGroup
+    }
+}
+
+fn leaf_directory(view: &View, leaf: usize) -> Menu {
+    let mut menu = Menu::default();
+    for (name, aspect) in Aspect::FILES {
+        let view = view.clone();
+        menu.file(name, move || render::column_lines(&view, leaf, aspect));
+    }
+    let numbered = view.clone();
+    menu.file("row_numbers", move || render::row_numbers(&numbered, leaf));
+    for (name, text) in [
+        ("stats", stats_lines as fn(Figures) -> Vec<u8>),
+        ("stats.json", stats_json),
+    ] {
+        let view = view.clone();
+        menu.document(name, Effort::of_scan(&view), move |cx| {
+            column_stats(&view, leaf, cx).map(text)
+        });
+    }
+    if view
+        .dataset
+        .schema
+        .leaf(leaf)
+        .types
+        .iter()
+        .any(|ty| ty.is_string_or_binary())
+    {
+        let view = view.clone();
+        menu.directory("raw", RawValues { view, leaf });
+    }
+    menu
+}
+
+fn stats_lines(figures: Figures) -> Vec<u8> {
+    let line = |(key, cell): &(&str, Cell)| {
+        [key.as_bytes(), b"\t", &cell.text(Dialect::Text), b"\n"].concat()
+    };
+    figures.iter().flat_map(line).collect()
+}
+
+/// Not through serde_json, since a decimal must keep its digits.
+fn stats_json(figures: Figures) -> Vec<u8> {
+    let members = figures
+        .iter()
+        .map(|(key, cell)| [format!("\"{key}\":").into(), cell.text(Dialect::Json)].concat());
+    [
+        b"{",
+        &*members.collect::<Vec<Vec<u8>>>().join(&b','),
+        b"}\n",
+    ]
+    .concat()
+}

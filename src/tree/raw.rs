@@ -1,0 +1,95 @@
+//! `raw/N`: the unescaped bytes of line N of a leaf's `values`.
+
+use super::directory::{Directory, Found, number};
+use crate::dataset::{Scan, Window};
+use crate::model::{Error, Result, RowSet, Value};
+use crate::query::View;
+use crate::render::{Document, Effort};
+use crate::runtime::{Context, Keep, Key, Weigh};
+use crate::text::{Dialect, value_text};
+
+pub struct RawValues {
+    pub view: View,
+    pub leaf: usize,
+}
+
+/// The lines that one window gives.
+struct Lines(u64);
+
+impl Weigh for Lines {
+    fn weight(&self) -> usize {
+        0
+    }
+}
+
+impl RawValues {
+    fn repeats(&self) -> bool {
+        self.view.dataset.schema.leaf(self.leaf).max_rep > 0
+    }
+
+    fn lines(&self, window: &Window, mut rows: RowSet, cx: &Context) -> Result<u64> {
+        if !self.repeats() {
+            return Ok(rows.len() as u64);
+        }
+        let key = Key::new(self.view.id, [self.leaf as u64, window.positions.start, 0]);
+        let count = || {
+            let (mut scan, mut lines) = (Scan::new(&self.view.dataset, &[self.leaf], cx), 0);
+            while scan.step(window.group, &mut rows)?.is_some() {
+                lines += scan.column(0).entries as u64;
+            }
+            Ok(Lines(lines))
+        };
+        Ok(cx.cached(key, Keep::Lasting, count)?.0)
+    }
+
+    /// `line` counts from 0. The inner `None` is a null.
+    fn bytes(&self, mut line: u64, cx: &Context) -> Result<Option<Option<Vec<u8>>>> {
+        for window in self.view.dataset.windows(self.view.span()) {
+            let mut rows = self.view.select(&window, cx)?;
+            if let Some(later) = line.checked_sub(self.lines(&window, rows.clone(), cx)?) {
+                line = later;
+                continue;
+            }
+            if !self.repeats() {
+                (rows, line) = (rows.part(line as usize..line as usize + 1), 0);
+            }
+            let mut scan = Scan::new(&self.view.dataset, &[self.leaf], cx);
+            while scan.step(window.group, &mut rows)?.is_some() {
+                let slice = scan.column(0);
+                let Some(index) = slice.value_indices().nth(line as usize) else {
+                    line -= slice.entries as u64;
+                    continue;
+                };
+                return Ok(Some(index.map(|index| match slice.values.get(index) {
+                    Value::Bytes(bytes) if slice.ty.is_string_or_binary() => bytes,
+                    // Another file of the dataset may have another type.
+                    other => value_text(slice.ty, &other, Dialect::Text),
+                })));
+            }
+        }
+        Ok(None)
+    }
+}
+
+impl Directory for RawValues {
+    fn lookup(&self, name: &[u8], cx: &Context) -> Result<Found> {
+        let line = number(name).ok_or_else(|| Error::invalid("a name in raw/ is a line number"))?;
+        let found = line
+            .checked_sub(1)
+            .map(|line| self.bytes(line, cx))
+            .transpose()?;
+        match found.flatten() {
+            Some(Some(bytes)) => Ok(Found::File(Document::shared(Effort::Slight, move |_| {
+                Ok(bytes.clone())
+            }))),
+            Some(None) => Err(Error::not_found(format_args!(
+                "line {line} of values is null"
+            ))),
+            None => Err(Error::not_found(format_args!("values has no line {line}"))),
+        }
+    }
+
+    fn may_wait(&self) -> bool {
+        true
+    }
+}

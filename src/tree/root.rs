@@ -1,0 +1,148 @@
+//! The root: the view of all records, with the tables about the dataset and the mount's own state.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::directory::{Found, Kind, Menu};
+use super::files::FolderDirectory;
+use super::snapshots::{Snapshot, Snapshots};
+use super::view::{Setting, view_directory};
+use super::{ErrorLog, readme};
+use crate::dataset::Dataset;
+use crate::model::{Result, names};
+use crate::query::{View, column_totals};
+use crate::render::{Document, Effort};
+use crate::runtime::{Context, Engine};
+use crate::text::{Cell, Table};
+
+pub fn directory(snapshot: &Snapshot, snapshots: &Arc<Snapshots>, errors: &Arc<ErrorLog>) -> Menu {
+    let mut menu = view_directory(&snapshot.view, Setting::Dataset);
+    let view = snapshot.view.clone();
+    menu.document("README", Effort::Slight, move |_| {
+        Ok(readme::text(&view.dataset).into())
+    });
+    let view = snapshot.view.clone();
+    menu.document("columns.tsv", Effort::of_scan(&view), move |cx| {
+        columns_table(&view, cx)
+    });
+    let view = snapshot.view.clone();
+    menu.document(
+        "files.tsv",
+        Effort::of_list(view.dataset.files.len()),
+        move |_| Ok(files_table(&view.dataset)),
+    );
+    menu.directory(
+        "files",
+        FolderDirectory::top(&snapshot.view.dataset, &snapshot.paths),
+    );
+    let (mut own, snapshots, errors) = (Menu::default(), snapshots.clone(), errors.clone());
+    own.add("status", Kind::File, move |cx| {
+        Ok(live(status(&snapshots, &cx.engine).into()))
+    });
+    own.add("errors", Kind::File, move |_| Ok(live(errors.text())));
+    menu.directory(".colfs", own);
+    menu
+}
+
+fn live(text: Vec<u8>) -> Found {
+    Found::Live(Document::shared(Effort::Slight, move |_| Ok(text.clone())))
+}
+
+fn columns_table(view: &View, cx: &Context) -> Result<Vec<u8>> {
+    let schema = &view.dataset.schema;
+    let rows = cx.parallel_map(schema.root().leaves.end, |leaf| {
+        let name = Cell::from(&*schema.dotted(schema.leaf_id(leaf)));
+        let totals = column_totals(view, leaf, cx)?
+            .into_iter()
+            .map(|(_, cell)| cell);
+        Ok([name, schema.leaf(leaf).type_name().into()]
+            .into_iter()
+            .chain(totals)
+            .collect::<Vec<_>>())
+    })?;
+    let mut table = Table::new(&[
+        "column",
+        "type",
+        "entries",
+        "nulls",
+        "bytes",
+        "uncompressed_bytes",
+        "encodings",
+    ]);
+    rows.iter().for_each(|row| table.push(row));
+    Ok(table.into_text())
+}
+
+fn files_table(dataset: &Dataset) -> Vec<u8> {
+    let mut table = Table::new(&[
+        "file",
+        "format",
+        "rows",
+        "bytes",
+        "row_groups",
+        "writer",
+        "schema_hash",
+        "status",
+    ]);
+    for file in &dataset.files {
+        let outline = file.source.outline();
+        table.push(&[
+            file.path[..].into(),
+            file.format.name.into(),
+            file.rows().into(),
+            file.stamp.size.into(),
+            outline.group_rows.len().into(),
+            Some(&*outline.writer)
+                .filter(|writer| !writer.is_empty())
+                .into(),
+            format!("{:016x}", outline.schema.fingerprint() as u64).into(),
+            "ok".into(),
+        ]);
+    }
+    for other in &dataset.passed_over {
+        let mut row: [Cell; 8] = Default::default();
+        (row[0], row[3], row[7]) = (
+            other.path[..].into(),
+            other.bytes.into(),
+            other.status[..].into(),
+        );
+        table.push(&row);
+    }
+    table.into_text()
+}
+
+fn status(snapshots: &Snapshots, engine: &Engine) -> String {
+    let (snapshot, cache, counters) = (snapshots.latest(), engine.cache.usage(), &engine.counters);
+    let state = snapshots
+        .problem()
+        .map(|problem| format!("keeping the last good snapshot: {problem}"));
+    let mut text = format!("state\t{}\n", state.as_deref().unwrap_or("ok"));
+    let figures = [
+        ("snapshot", snapshot.number),
+        ("pid", std::process::id().into()),
+        ("files", snapshot.view.dataset.files.len() as u64),
+        ("records", snapshot.view.dataset.rows()),
+        ("cache_bytes", cache.bytes as u64),
+        ("cache_limit", engine.cache.budget() as u64),
+        ("cache_hits", cache.hits),
+        ("cache_misses", cache.misses),
+        ("source_reads", counters.source_reads.load(Relaxed)),
+        (
+            "source_bytes_read",
+            counters.source_bytes_read.load(Relaxed),
+        ),
+        ("pages_decoded", counters.pages_decoded.load(Relaxed)),
+        (
+            "jobs",
+            (engine.workers.jobs() + engine.errands.jobs()) as u64,
+        ),
+        ("inodes", counters.inodes.load(Relaxed)),
+        ("open_files", counters.open_files.load(Relaxed)),
+    ];
+    text.extend(figures.map(|(key, figure)| format!("{key}\t{figure}\n")));
+    for task in engine.tasks() {
+        let name = names::printable(task.name.as_bytes());
+        text += &format!("task\t{}\t{}\t{name}\n", task.done, task.total);
+    }
+    text
+}
