@@ -8,11 +8,16 @@ use crate::model::{Error, Result};
 
 /// No codec but zstd and Brotli expands more than Deflate's 1032 times.
 const PLAUSIBLE_RATIO: usize = 1100;
+/// This much can be set aside on trust.
+const SMALL_BYTES: usize = 2 << 20;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Codec {
     Snappy,
     Gzip,
+    /// With no header or checksum.
+    Deflate,
+    Lzo,
     Brotli,
     Zstd,
     Lz4Block,
@@ -21,6 +26,7 @@ pub enum Codec {
 
 thread_local! {
     static ZSTD: RefCell<zstd::zstd_safe::DCtx<'static>> = RefCell::default();
+    static DEFLATE: RefCell<flate2::Decompress> = RefCell::new(flate2::Decompress::new(false));
 }
 
 fn failed(cause: impl Display) -> Error {
@@ -55,7 +61,20 @@ impl Codec {
                 out.resize(start + plausible, 0);
                 lz4_flex::block::decompress_into(input, &mut out[start..]).map_err(failed)?
             }
-            Self::Zstd if most == plausible => {
+            Self::Deflate => DEFLATE.with_borrow_mut(|deflate| {
+                deflate.reset(false);
+                out.reserve(plausible + 1);
+                let status = deflate.decompress_vec(input, out, flate2::FlushDecompress::Finish);
+                match status.map_err(failed)? {
+                    flate2::Status::StreamEnd => Ok(out.len() - start),
+                    _ => Err(failed("a block does not end where it should")),
+                }
+            })?,
+            Self::Lzo => {
+                out.append(&mut lzokay_native::decompress_all(input, None).map_err(failed)?);
+                out.len() - start
+            }
+            Self::Zstd if most <= plausible.max(SMALL_BYTES) => {
                 out.reserve(most);
                 let mut tail = std::io::Cursor::new(&mut *out);
                 tail.set_position(start as u64);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Source;
+use super::{Source, arrow, orc, parquet};
 use crate::model::{Error, Result};
 use crate::runtime::{Context, Storage};
 
@@ -17,16 +17,45 @@ pub struct Format {
     magics: &'static [&'static [u8]],
 }
 
-const FORMATS: &[Format] = &[Format {
-    name: "parquet",
-    groups_name: "row_groups",
-    open: super::parquet::open,
-    extensions: &[".parquet", ".parq", ".pq", ".pqt"],
-    magics: &[super::parquet::MAGIC, super::parquet::ENCRYPTED_MAGIC],
-}];
+const FORMATS: &[Format] = &[
+    Format {
+        name: "parquet",
+        groups_name: "row_groups",
+        open: parquet::open,
+        extensions: &[".parquet", ".parq", ".pq", ".pqt"],
+        magics: &[parquet::MAGIC, parquet::ENCRYPTED_MAGIC],
+    },
+    Format {
+        name: "orc",
+        groups_name: "stripes",
+        open: orc::open,
+        extensions: &[".orc"],
+        magics: &[b"ORC"],
+    },
+    Format {
+        name: "arrow",
+        groups_name: "row_groups",
+        open: arrow::open,
+        extensions: &[".arrow", ".arrows", ".feather", ".ipc"],
+        magics: &[
+            arrow::MAGIC,
+            &arrow::schema::CONTINUATION,
+            arrow::FEATHER_V1_MAGIC,
+        ],
+    },
+];
 
-/// Enough for any format's magic bytes.
-const HEAD_BYTES: u64 = 16;
+/// What people mistake for columnar data, by its first bytes.
+const OTHER_MAGICS: &[(&[u8], &str)] = &[
+    (b"Obj\x01", "an Avro file"),
+    (b"\x1f\x8b", "a gzip file"),
+    (b"\x28\xb5\x2f\xfd", "a zstd file"),
+    (b"PK\x03\x04", "a ZIP archive"),
+    (b"SQLite format 3\0", "an SQLite database"),
+];
+
+/// Enough for any magic bytes, and to tell text from data.
+const SAMPLE_BYTES: u64 = 64;
 
 /// The format that the file's first bytes claim or, failing that, its extension. The inner error
 /// is for a file of another kind, and says what it seems to be.
@@ -35,10 +64,54 @@ pub fn identify(
     storage: &dyn Storage,
     cx: &Context,
 ) -> Result<Result<&'static Format>> {
-    let head = cx.read(storage, 0..HEAD_BYTES.min(storage.size()))?;
-    let by_magic = |format: &&Format| format.magics.iter().any(|magic| head.starts_with(magic));
-    let claimed = FORMATS.iter().find(by_magic).or(by_extension(name));
-    Ok(claimed.ok_or_else(|| Error::unsupported("not a Parquet, ORC or Arrow file")))
+    let size = storage.size();
+    let head = cx.read(storage, 0..SAMPLE_BYTES.min(size))?;
+    // Text can start with magic letters, as in "ORCID,name", but no footer is text.
+    let is_text = reads_as_text(&head)
+        && reads_as_text(&cx.read(storage, size.saturating_sub(SAMPLE_BYTES)..size)?);
+    let by_magic = |format: &&Format| {
+        let starts = |magic: &&[u8]| head.starts_with(magic) && (!is_text || head == *magic);
+        format.magics.iter().any(starts)
+    };
+    if let Some(format) = FORMATS.iter().find(by_magic) {
+        return Ok(Ok(format));
+    }
+    let refusal = |kind| format!("not a Parquet, ORC or Arrow file: this is {kind}");
+    match (by_extension(name), other_kind(name, &head, is_text)) {
+        (Some(format), None) => Ok(Ok(format)),
+        // Its name says that it holds records, so it cannot be passed over.
+        (Some(_), Some(kind)) => Err(Error::damaged(refusal(kind))),
+        (None, Some(kind)) => Ok(Err(Error::unsupported(refusal(kind)))),
+        (None, None) => Ok(Err(Error::unsupported("not a Parquet, ORC or Arrow file"))),
+    }
+}
+
+fn reads_as_text(bytes: &[u8]) -> bool {
+    let fits = |byte: &u8| !byte.is_ascii_control() || byte.is_ascii_whitespace();
+    !bytes.is_empty() && bytes.iter().all(fits)
+}
+
+fn other_kind(name: &[u8], head: &[u8], is_text: bool) -> Option<&'static str> {
+    if !is_text {
+        let known = OTHER_MAGICS
+            .iter()
+            .find(|(magic, _)| head.starts_with(magic));
+        return known.map(|(_, kind)| *kind);
+    }
+    let name = name.to_ascii_lowercase();
+    let head = head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(head);
+    let line = head
+        .trim_ascii_start()
+        .split(|&byte| byte == b'\n')
+        .next()?;
+    Some(match line {
+        [b'{' | b'[', ..] => "JSON text",
+        _ if line.starts_with(b"version https://git-lfs") => "a Git LFS pointer, not the data",
+        _ if name.ends_with(b".csv") => "CSV text",
+        _ if name.ends_with(b".tsv") || line.contains(&b'\t') => "TSV text",
+        _ if line.contains(&b',') && !line.contains(&b' ') => "CSV text",
+        _ => "plain text",
+    })
 }
 
 pub fn has_data_extension(name: &[u8]) -> bool {

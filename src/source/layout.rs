@@ -21,6 +21,15 @@ pub type Entries = Vec<(String, Artifact)>;
 /// Made only when it is read.
 pub type Lazy<T> = Arc<dyn Fn(&Context) -> Result<T> + Send + Sync>;
 
+/// `make` for `subject`, when it is wanted.
+pub(super) fn lazy<S: Send + Sync + ?Sized + 'static, T>(
+    subject: &Arc<S>,
+    make: impl Fn(&Arc<S>, &Context) -> Result<T> + Send + Sync + 'static,
+) -> Lazy<T> {
+    let subject = subject.clone();
+    Arc::new(move |cx| make(&subject, cx))
+}
+
 pub type NumberedEntries = Arc<dyn Fn(usize, &Context) -> Result<Entries> + Send + Sync>;
 
 #[derive(Clone)]

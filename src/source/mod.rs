@@ -1,12 +1,16 @@
 //! File formats. Each yields the same thing: batches of one leaf column, with Dremel levels.
 
 pub mod arrow;
+mod chunk_table;
 pub mod codec;
 mod cursor;
+mod dictionary;
 mod formats;
 pub mod julian;
 pub mod layout;
+mod orc;
 mod parquet;
+mod shred;
 
 use std::ops::Range;
 use std::sync::Arc;

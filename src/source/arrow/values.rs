@@ -1,0 +1,166 @@
+//! The present values of a leaf array.
+
+use super::buffer::Buffer;
+use super::schema::{Integer, Stored};
+use super::slots::{Slots, span};
+use crate::model::{Error, Interval, Result, Strings, ValueType, Values, limits};
+use crate::source::shred::{offsets_of, total_length};
+
+const MILLIS_PER_DAY: i64 = 86_400_000;
+/// A view holds a string of up to this length itself.
+const INLINE_BYTES: usize = 12;
+
+/// `buffer` opens the array's buffers by number, from 1.
+pub fn read<'a>(
+    ty: ValueType,
+    stored: Stored,
+    slots: &Slots,
+    buffer: impl Fn(usize) -> Result<Buffer<'a>>,
+) -> Result<Values> {
+    if slots.len() == 0 {
+        return Ok(Values::default());
+    }
+    let data = &buffer(1)?;
+    let int32 = |bytes: &[u8]| i32::from_le_bytes(bytes.as_chunks().0[0]).into();
+    let interval = |months, days, ticks| {
+        Interval {
+            months,
+            days,
+            ticks,
+        }
+        .to_bytes()
+    };
+    let strings = |items: Vec<Vec<u8>>| Values::Bytes(items.into_iter().collect());
+    Ok(match stored {
+        Stored::Nothing => Values::default(),
+        Stored::Bits => Values::Int(slots.bits(data)?.into_iter().map(i64::from).collect()),
+        Stored::BooleanBytes => Values::Int(slots.items(data, |[byte]| (byte != 0).into())?),
+        Stored::Integer(Integer { bytes: 16, .. }) => wide(slots, data, i128::from_le_bytes)?,
+        Stored::Integer(Integer {
+            bytes: 8,
+            signed: false,
+        }) => wide(slots, data, |bytes| u64::from_le_bytes(bytes).into())?,
+        Stored::Integer(integer) => Values::Int(slots.integers(data, integer)?),
+        Stored::DateMillis => {
+            Values::Int(slots.items(data, |b| i64::from_le_bytes(b).div_euclid(MILLIS_PER_DAY))?)
+        }
+        Stored::Float { bytes } => Values::Float(match bytes {
+            2 => slots.items(data, |bytes| half::f16::from_le_bytes(bytes).into())?,
+            4 => slots.items(data, |bytes| f32::from_le_bytes(bytes).into())?,
+            _ => slots.items(data, f64::from_le_bytes)?,
+        }),
+        Stored::Decimal256 => decimal256(ty, slots.items(data, |bytes| bytes)?)?,
+        Stored::Months => strings(slots.items(data, |b: [u8; 4]| interval(int32(&b), 0, 0))?),
+        Stored::DaysMillis => {
+            strings(slots.items(data, |b: [u8; 8]| interval(0, int32(&b), int32(&b[4..])))?)
+        }
+        Stored::MonthsDaysNanos => strings(slots.items(data, |b: [u8; 16]| {
+            interval(
+                int32(&b),
+                int32(&b[4..]),
+                i64::from_le_bytes(b.as_chunks().0[1]),
+            )
+        })?),
+        Stored::FixedBytes(width) => {
+            let starts: Vec<_> = slots
+                .iter()
+                .map(|s| s.saturating_mul(width) as i64)
+                .collect();
+            byte_strings(&starts, &vec![width as i64; starts.len()], data)?
+        }
+        Stored::Bytes { offsets } => {
+            let (starts, lengths) = slots.spans(data, offsets)?;
+            byte_strings(&starts, &lengths, &buffer(2)?)?
+        }
+        Stored::Views => viewed_strings(&slots.items(data, |view| view)?, |n| buffer(2 + n))?,
+    })
+}
+
+/// Narrow values are quicker to write, and are what these nearly always hold.
+fn wide<const BYTES: usize>(
+    slots: &Slots,
+    data: &Buffer,
+    convert: impl Fn([u8; BYTES]) -> i128,
+) -> Result<Values> {
+    let lost = std::cell::Cell::new(0);
+    let narrow = slots.items(data, |bytes| {
+        let value = convert(bytes);
+        lost.set(lost.get() | (value >> 64) as i64 ^ value as i64 >> 63);
+        value as i64
+    })?;
+    Ok(match lost.get() {
+        0 => Values::Int(narrow),
+        _ => Values::Wide(slots.items(data, convert)?),
+    })
+}
+
+fn decimal256(ty: ValueType, mut items: Vec<[u8; 32]>) -> Result<Values> {
+    if matches!(
+        ty,
+        ValueType::Decimal {
+            precision: 39..,
+            ..
+        }
+    ) {
+        items.iter_mut().for_each(|item| item.reverse());
+        return Ok(Values::Bytes(items.into_iter().collect()));
+    }
+    let narrow = items.iter().map(|item| {
+        let [low, high] = [0, 1].map(|half| i128::from_le_bytes(item.as_chunks().0[half]));
+        let fits = (high == low >> 127).then_some(low);
+        fits.ok_or_else(|| Error::damaged("a decimal has more digits than its type"))
+    });
+    narrow.collect::<Result<_>>().map(Values::Wide)
+}
+
+fn byte_strings(starts: &[i64], lengths: &[i64], data: &Buffer) -> Result<Values> {
+    total_length(lengths, limits::PAGE_BYTES)?;
+    let mut bytes = Vec::new();
+    if let Some(range) = Slots::adjoining(starts, lengths) {
+        bytes = data.read(range)?.into();
+    } else {
+        let range_of = |n: usize| span(starts[n], lengths[n]);
+        data.windows(0..starts.len(), &range_of, &mut |items, window, first| {
+            for range in items.map(range_of) {
+                bytes.extend_from_slice(&window[range.start - first..range.end - first]);
+            }
+        })?;
+    }
+    let offsets = offsets_of(lengths);
+    Ok(Values::Bytes(Strings { bytes, offsets }))
+}
+
+fn viewed_strings<'a>(
+    views: &[[u8; 16]],
+    buffer: impl Fn(usize) -> Result<Buffer<'a>>,
+) -> Result<Values> {
+    let part = |n: usize, part: usize| u32::from_le_bytes(views[n].as_chunks().0[part]) as usize;
+    let (length, home) = (|n| part(n, 0), |n| part(n, 2));
+    let range_of = |n| part(n, 3)..part(n, 3) + length(n);
+    let lengths: Vec<i64> = (0..views.len()).map(|n| length(n) as i64).collect();
+    let total = total_length(&lengths, limits::PAGE_BYTES)?;
+    let (offsets, mut bytes) = (offsets_of(&lengths), vec![0; total + INLINE_BYTES]);
+    // Whatever is copied past the end of a string is overwritten by the next.
+    for (view, &at) in views.iter().zip(&offsets) {
+        bytes[at as usize..][..INLINE_BYTES].copy_from_slice(&view[4..]);
+    }
+    let mut long: Vec<usize> = (0..views.len())
+        .filter(|&n| length(n) > INLINE_BYTES)
+        .collect();
+    long.sort_by_key(|&n| home(n));
+    for long in long.chunk_by(|&a, &b| home(a) == home(b)) {
+        let data = buffer(home(long[0]))?;
+        data.windows(
+            0..long.len(),
+            &|n| range_of(long[n]),
+            &mut |items, window, first| {
+                for &n in &long[items] {
+                    let string = &window[range_of(n).start - first..][..length(n)];
+                    bytes[offsets[n] as usize..][..string.len()].copy_from_slice(string);
+                }
+            },
+        )?;
+    }
+    bytes.truncate(total);
+    Ok(Values::Bytes(Strings { bytes, offsets }))
+}

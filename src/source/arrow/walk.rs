@@ -1,0 +1,174 @@
+//! Follows some records from a top-level array down to one leaf, shredding on the way.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::schema::{Array, Integer, Shape};
+use super::slots::Slots;
+use super::stock::{NULL, Stock, append, outside};
+use super::values;
+use crate::model::{Batch, Error, Result, Values, limits};
+use crate::source::shred::{Shredder, total_length};
+
+/// The live entries are these slots, in order. They lie in several batches only below a
+/// dictionary that has deltas.
+type Parts<'a> = Vec<(Stock<'a>, Slots)>;
+
+struct Walk {
+    shredder: Shredder,
+    /// Whether the array at hand has an optional layer, so that it may hold nulls.
+    nullable: bool,
+}
+
+/// `path` leads from `top`'s array to a leaf.
+pub fn shred<'a>(top: Stock<'a>, path: &[&'a Array], rows: Range<u32>) -> Result<Batch> {
+    let mut walk = Walk {
+        shredder: Shredder::new(rows.len()),
+        nullable: false,
+    };
+    walk.enter(path[0].nullable);
+    let mut parts = vec![(top, Slots::Range(rows.start as usize..rows.end as usize))];
+    let Shape::Leaf(ty, stored) = path[path.len() - 1].shape else {
+        unreachable!("a path ends at a leaf");
+    };
+    for pair in path.windows(2) {
+        let (array, child) = (pair[0], pair[1]);
+        walk.drop_nulls(&mut parts)?;
+        if let ([(stock, slots)], &Shape::Dictionary { indices, .. }) = (&parts[..], &array.shape)
+            && let Some(entries) = stock.entries()?
+        {
+            let mut indices = slots.integers(&stock.buffer(1)?, indices)?;
+            if !entries.places.is_empty() {
+                let place = |&index: &i64| entries.places.get(index as usize).copied();
+                indices = indices
+                    .iter()
+                    .map(place)
+                    .collect::<Option<_>>()
+                    .ok_or_else(outside)?;
+                walk.keep(&Vec::from_iter(
+                    indices.iter().map(|&i| u8::from(i != NULL)),
+                ))?;
+                indices.retain(|&index| index != NULL);
+            }
+            let (values, picks) = (
+                &entries.dictionary.values,
+                entries.dictionary.pick_wide(&indices)?,
+            );
+            return Ok(walk.shredder.finish(ty, values.clone(), Some(picks)));
+        }
+        parts = walk.descend(array, child, parts)?;
+    }
+    walk.drop_nulls(&mut parts)?;
+    let mut values = Values::default();
+    for (stock, slots) in &parts {
+        append(
+            &mut values,
+            values::read(ty, stored, slots, |n| stock.buffer(n))?,
+        );
+    }
+    Ok(walk.shredder.finish(ty, Arc::new(values), None))
+}
+
+impl Walk {
+    fn enter(&mut self, nullable: bool) {
+        self.nullable = nullable;
+        if nullable {
+            self.shredder.optional();
+        }
+    }
+
+    fn keep(&mut self, flags: &[u8]) -> Result<()> {
+        if !self.nullable && flags.contains(&0) {
+            return Err(Error::damaged(
+                "a field that the schema says is never null has a null",
+            ));
+        }
+        self.shredder.keep(flags);
+        Ok(())
+    }
+
+    fn drop_nulls(&mut self, parts: &mut Parts) -> Result<()> {
+        let (mut flags, mut seen) = (Vec::new(), 0);
+        for (stock, slots) in parts {
+            let (count, present) = (slots.len(), stock.present(slots)?);
+            if let Some(present) = present {
+                flags.resize(seen, 1);
+                flags.extend(&present);
+                slots.keep(&present);
+            }
+            seen += count;
+        }
+        if flags.is_empty() {
+            return Ok(());
+        }
+        flags.resize(seen, 1);
+        self.keep(&flags)
+    }
+
+    fn descend<'a>(
+        &mut self,
+        array: &Array,
+        child: &'a Array,
+        parts: Parts<'a>,
+    ) -> Result<Parts<'a>> {
+        let (mut below, mut all_lengths, mut all_flags) = (Vec::new(), Vec::new(), Vec::new());
+        let mut items = 0;
+        for (stock, mut slots) in parts {
+            let spans = match array.shape {
+                Shape::List { offsets } => Some(slots.spans(&stock.buffer(1)?, offsets)?),
+                Shape::Map => Some(slots.spans(&stock.buffer(1)?, Integer::signed(4))?),
+                Shape::ListView { offsets } => {
+                    let starts = slots.integers(&stock.buffer(1)?, offsets)?;
+                    Some((starts, slots.integers(&stock.buffer(2)?, offsets)?))
+                }
+                Shape::FixedList(size) => {
+                    let starts = slots.iter().map(|s| s.saturating_mul(size as usize) as i64);
+                    Some((starts.collect(), vec![size.into(); slots.len()]))
+                }
+                Shape::Union { dense, ref tags } => {
+                    let own = array.children.iter().position(|c| c.node == child.node);
+                    let own = own.map(|position| tags[position]);
+                    let is_own = |[tag]: [u8; 1]| u8::from(Some(tag.into()) == own);
+                    let flags = slots.items(&stock.buffer(1)?, is_own)?;
+                    slots.keep(&flags);
+                    all_flags.extend(flags);
+                    if dense {
+                        let offset = |bytes| u32::from_le_bytes(bytes) as usize;
+                        slots = Slots::List(slots.items(&stock.buffer(2)?, offset)?);
+                    }
+                    None
+                }
+                Shape::Runs { ends } => {
+                    slots = stock.runs(&slots, ends)?;
+                    None
+                }
+                Shape::Dictionary { id, indices } => {
+                    let indices = slots.integers(&stock.buffer(1)?, indices)?;
+                    below.extend(stock.looked_up(id, &indices)?);
+                    continue;
+                }
+                Shape::Struct | Shape::Leaf(..) => None,
+            };
+            if let Some((starts, lengths)) = spans {
+                items += total_length(&lengths, limits::PAGE_ENTRIES)?;
+                limits::PAGE_ENTRIES.check(items)?;
+                slots = Slots::of_lists(&starts, &lengths);
+                all_lengths.extend(lengths);
+            }
+            below.push((stock.child(child), slots));
+        }
+        match array.shape {
+            Shape::Runs { .. } | Shape::Dictionary { .. } => {}
+            Shape::Struct | Shape::Leaf(..) => self.enter(child.nullable),
+            Shape::Union { .. } => {
+                self.enter(true);
+                self.keep(&all_flags)?;
+            }
+            _ => {
+                self.shredder.repeat(&all_lengths)?;
+                self.enter(child.nullable && array.shape != Shape::Map);
+            }
+        }
+        Ok(below)
+    }
+}

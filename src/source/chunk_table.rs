@@ -1,0 +1,48 @@
+//! `chunks.tsv`: a row for each leaf in each row group.
+
+use super::Source;
+use crate::model::{Bounds, Result};
+use crate::runtime::Context;
+use crate::text::{Cell, Table};
+
+const HEADER: &str =
+    "row_group column offset bytes uncompressed_bytes codec encodings entries nulls min max";
+
+/// `offset_of` says where a leaf of a group starts in the file.
+pub fn chunk_table(
+    source: &dyn Source,
+    offset_of: impl Fn(usize, usize) -> Result<Option<u64>>,
+    cx: &Context,
+) -> Result<Table> {
+    let (outline, mut table) = (
+        source.outline(),
+        Table::new(&Vec::from_iter(HEADER.split(' '))),
+    );
+    let schema = &outline.schema;
+    for group in 0..outline.group_rows.len() {
+        for leaf in schema.root().leaves.clone() {
+            cx.cancel.check()?;
+            let stats = source.stats(group, leaf, cx)?;
+            let [min, max] = match stats.zone.bounds.filter(|bounds| bounds.exact) {
+                Some(Bounds { min, max, .. }) => {
+                    [min, max].map(|bound| Cell::new(schema.leaf(leaf).types[0], bound))
+                }
+                None => Default::default(),
+            };
+            table.push(&[
+                group.into(),
+                schema.dotted(schema.leaf_id(leaf))[..].into(),
+                offset_of(group, leaf)?.into(),
+                stats.bytes.into(),
+                stats.uncompressed_bytes.into(),
+                stats.codec.into(),
+                stats.encodings.join(",").into(),
+                stats.entries.into(),
+                stats.zone.nulls.into(),
+                min,
+                max,
+            ]);
+        }
+    }
+    Ok(table)
+}

@@ -1,0 +1,155 @@
+//! The end of an ORC file: its postscript and footer.
+
+use std::ops::Range;
+
+use bytes::Bytes;
+use orc_rust::proto::{CalendarKind, CompressionKind, PostScript};
+use prost::Message;
+
+use super::messages::{Footer, decode};
+use super::stream::Compression;
+use super::types::Columns;
+use crate::model::{Error, Field, Result, limits};
+use crate::runtime::{Context, Storage, Weigh};
+use crate::source::codec::Codec;
+
+/// Holds the whole tail of most files.
+const FIRST_READ: u64 = 4096;
+const DEFAULT_BLOCK_BYTES: u64 = 256 << 10;
+/// A codec that is newer than orc-rust.
+const BROTLI: i32 = 6;
+const JAVA: u32 = 0;
+const CPP: u32 = 1;
+const WRITERS: [&str; 6] = [
+    "ORC Java",
+    "ORC C++",
+    "Presto",
+    "Scritchley Go",
+    "Trino",
+    "cuDF",
+];
+
+#[derive(Default)]
+pub struct Tail {
+    pub postscript: PostScript,
+    pub footer: Footer,
+    pub columns: Columns,
+    pub compression: Option<Compression>,
+    /// Where the statistics of the stripes are.
+    pub metadata: Range<u64>,
+}
+
+impl Weigh for Tail {
+    fn weight(&self) -> usize {
+        let Footer { stripes, types, .. } = &self.footer;
+        self.footer.encoded_len() + size_of_val(&stripes[..]) + 2 * size_of_val(&types[..])
+    }
+}
+
+fn no_tail() -> Error {
+    Error::damaged("no ORC footer: the file is cut short or still being written")
+}
+
+impl Tail {
+    pub fn read(storage: &dyn Storage, cx: &Context) -> Result<(Self, Vec<Field>)> {
+        let size = storage.size();
+        let held_from = size.saturating_sub(FIRST_READ);
+        let held = Bytes::from(cx.read(storage, held_from..size)?);
+        // An empty file is how Hive writes no rows.
+        let Some(&postscript_bytes) = held.last() else {
+            return Ok(Default::default());
+        };
+        let before = |end: u64, length: u64| {
+            let start = end.checked_sub(length).ok_or_else(no_tail)?;
+            limits::FOOTER_BYTES.check(length).map(|()| start..end)
+        };
+        let read = |Range { start, end }: Range<u64>| match start.checked_sub(held_from) {
+            Some(at) => Ok(held.slice(at as usize..(end - held_from) as usize)),
+            None => cx.read(storage, start..end).map(Bytes::from),
+        };
+        let place = before(size - 1, postscript_bytes.into())?;
+        let postscript = PostScript::decode(read(place.clone())?).map_err(|_| no_tail())?;
+        // Hive 0.11 put the magic bytes only at the start of the file.
+        let magic = postscript.magic.as_deref();
+        if magic.is_some_and(|magic| magic != "ORC") || postscript.footer_length() == 0 {
+            return Err(no_tail());
+        }
+        let compression = compression(&postscript)?;
+        let place = before(place.start, postscript.footer_length())?;
+        let stored = Compression::undo(compression, read(place.clone())?);
+        let footer: Footer = decode(stored.map_err(|error| error.within("footer"))?, "footer")?;
+        if !footer.encryption.is_empty() {
+            return Err(Error::unsupported("the file has encrypted columns"));
+        }
+        let (columns, fields) = Columns::new(&footer)?;
+        let tail = Self {
+            metadata: before(place.start, postscript.metadata_length())?,
+            postscript,
+            footer,
+            columns,
+            compression,
+        };
+        Ok((tail, fields))
+    }
+
+    pub fn by_java(&self) -> bool {
+        self.footer.writer == JAVA
+    }
+
+    pub fn by_cpp(&self) -> bool {
+        self.footer.writer == CPP
+    }
+
+    /// Java counted days in the Julian calendar before 1582 until it began to say which it used.
+    pub fn is_julian(&self) -> bool {
+        match CalendarKind::try_from(self.footer.calendar) {
+            Ok(CalendarKind::JulianGregorian) => true,
+            Ok(CalendarKind::ProlepticGregorian) => false,
+            _ => self.by_java(),
+        }
+    }
+
+    pub fn writer(&self) -> String {
+        let Footer {
+            writer,
+            software_version,
+            ..
+        } = &self.footer;
+        let name = match WRITERS.get(*writer as usize) {
+            _ if self.footer.types.is_empty() => String::new(),
+            Some(name) => (*name).to_owned(),
+            None => format!("ORC writer {writer}"),
+        };
+        format!("{name} {software_version}").trim().to_owned()
+    }
+
+    pub fn codec_name(&self) -> &'static str {
+        match self.postscript.compression {
+            Some(BROTLI) => "BROTLI",
+            _ => self.postscript.compression().as_str_name(),
+        }
+    }
+}
+
+fn compression(postscript: &PostScript) -> Result<Option<Compression>> {
+    let number = postscript.compression.unwrap_or(0);
+    let codec = match CompressionKind::try_from(number) {
+        Ok(CompressionKind::None) => return Ok(None),
+        Ok(CompressionKind::Zlib) => Codec::Deflate,
+        Ok(CompressionKind::Snappy) => Codec::Snappy,
+        Ok(CompressionKind::Lzo) => Codec::Lzo,
+        Ok(CompressionKind::Lz4) => Codec::Lz4Block,
+        Ok(CompressionKind::Zstd) => Codec::Zstd,
+        Err(_) if number == BROTLI => Codec::Brotli,
+        Err(_) => {
+            return Err(Error::unsupported(format_args!(
+                "unknown ORC codec {number}"
+            )));
+        }
+    };
+    let stated = postscript.compression_block_size.filter(|&bytes| bytes > 0);
+    let block_bytes = stated.unwrap_or(DEFAULT_BLOCK_BYTES);
+    limits::PAGE_BYTES.check(block_bytes)?;
+    let block_bytes = block_bytes as usize;
+    Ok(Some(Compression { codec, block_bytes }))
+}
