@@ -4,6 +4,10 @@
 
 // Each module has a group of its own so that rustfmt keeps this order.
 
+pub mod cli;
+
+pub mod daemon;
+
 pub mod fuse;
 
 pub mod tree;

@@ -1,0 +1,144 @@
+//! The command line. The help, the man page and the completions are all made from it.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueHint, value_parser};
+
+const MOST_THREADS: i64 = 1024;
+
+const EXAMPLES: &str = "\
+Examples:
+  colfs mount data.parquet mnt && cat mnt/README
+  colfs shell sales/ -c 'grep -c JP columns/country/values'
+  colfs cat data.parquet 'where/price>10/records/id,price.tsv'";
+
+const REFERENCE: &str = "\
+Exit status:
+  0  Success
+  1  A source is missing, damaged or past a limit, or output cannot be written
+  2  The command line is wrong
+  3  PATH names nothing, or cannot be parsed
+  4  DIR cannot be mounted or unmounted, or is not a live colfs mount
+
+Logs:
+  A detached mount logs to $XDG_STATE_HOME/colfs/colfs.log, by default under
+  ~/.local/state. With -f it logs to standard error. RUST_LOG=debug logs more.";
+
+/// Mount Parquet, ORC and Arrow files as plain text
+///
+/// Columns and records appear as read-only text files for grep, awk, less and other Unix tools.
+/// Text is decoded as it is read. The README at the top of a mount has examples for its data.
+#[derive(Debug, Parser)]
+#[command(name = "colfs", version, max_term_width = 100)]
+#[command(after_help = EXAMPLES, after_long_help = format!("{EXAMPLES}\n\n{REFERENCE}"))]
+pub enum Command {
+    /// Mount the sources on a directory, and return once the mount answers
+    Mount(Mount),
+    /// Unmount a directory, even if its daemon has died
+    #[command(alias = "umount")]
+    Unmount {
+        /// Detach a busy mount now; programs that use it go on until they let go
+        #[arg(short = 'z', long)]
+        lazy: bool,
+        /// The mount point
+        #[arg(value_hint = ValueHint::DirPath)]
+        dir: PathBuf,
+    },
+    /// Run a shell inside a temporary mount, and exit with its status
+    Shell {
+        /// Run this with `$SHELL -c` instead of an interactive shell
+        #[arg(short, long, value_hint = ValueHint::CommandString)]
+        command: Option<OsString>,
+        #[command(flatten)]
+        dataset: Dataset,
+    },
+    /// Print a file of the tree, with no mount
+    Cat {
+        #[command(flatten)]
+        dataset: Dataset,
+        /// A file of the tree, such as README, count or records/all.jsonl
+        #[arg(value_hint = ValueHint::Other)]
+        path: OsString,
+    },
+    /// List a directory of the tree, with no mount
+    ///
+    /// The last of two or more arguments is the PATH in the tree, such as `columns`, or `.` for the
+    /// top. A single source needs no PATH.
+    #[command(override_usage = "colfs ls [OPTIONS] <SOURCE>... <PATH>")]
+    Ls(Dataset),
+    /// Show a mount's cache use and the work under way
+    ///
+    /// On a terminal, progress bars follow that work until it ends.
+    Status {
+        /// The mount point
+        #[arg(value_hint = ValueHint::DirPath)]
+        dir: PathBuf,
+    },
+    /// Print the man page or a shell's completions
+    #[command(subcommand)]
+    Generate(Generated),
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Generated {
+    /// The man page, in roff
+    Man,
+    /// Completions for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Debug, Args)]
+pub struct Mount {
+    /// Stay in the foreground, and log to standard error
+    #[arg(short, long)]
+    pub foreground: bool,
+    /// Let every user read the mount, whatever the permissions of the sources
+    ///
+    /// Users other than root need the line `user_allow_other` in /etc/fuse.conf.
+    #[arg(long)]
+    pub allow_other: bool,
+    #[command(flatten)]
+    pub dataset: Dataset,
+    /// The directory to mount on
+    #[arg(value_hint = ValueHint::DirPath)]
+    pub dir: PathBuf,
+}
+
+#[derive(Debug, Args)]
+pub struct Dataset {
+    /// Memory for decoded pages and text, such as 64M or 2G
+    #[arg(long, value_name = "SIZE", default_value = "256M", value_parser = parse_size)]
+    pub cache: usize,
+    /// Threads that decode [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=MOST_THREADS))]
+    pub threads: Option<u16>,
+    /// Name and leave out the files that cannot be read, instead of failing
+    #[arg(long)]
+    pub skip_damaged: bool,
+    /// A Parquet, ORC or Arrow file, or a directory of them; together they are one dataset
+    #[arg(value_name = "SOURCE", required = true)]
+    pub sources: Vec<PathBuf>,
+}
+
+/// K, M and G are powers of 1024, as for dd and sort.
+fn parse_size(text: &str) -> Result<usize, Box<dyn std::error::Error + Send + Sync>> {
+    let bytes = parse_size::Config::new().with_binary().parse_size(text)?;
+    Ok(isize::try_from(bytes)? as usize)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sizes_are_read_as_people_type_them() {
+        for text in ["64M", "64m", "64MB", "64 MiB", "65536k", "67108864"] {
+            assert_eq!(parse_size(text).unwrap(), 64 << 20, "{text}");
+        }
+        assert_eq!(parse_size("1.5G").unwrap(), 3 << 29);
+        for text in ["", "-1", "lots", "15E"] {
+            assert!(parse_size(text).is_err(), "{text}");
+        }
+    }
+}

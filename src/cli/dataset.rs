@@ -1,0 +1,29 @@
+//! Opens the dataset that a command names.
+
+use std::num::NonZeroUsize;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::arguments::Dataset;
+use super::failure::complain;
+use super::progress;
+use crate::model::Result;
+use crate::runtime::Engine;
+use crate::tree::{Sources, Tree};
+
+impl Dataset {
+    pub fn open(self, mount_point: Option<&Path>) -> Result<Arc<Tree>> {
+        let cores = || std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        let engine = Engine::new(self.cache, self.threads.map_or_else(cores, usize::from));
+        let sources = Sources {
+            paths: self.sources,
+            skip_damaged: self.skip_damaged,
+            mount_point: mount_point.map(Into::into),
+        };
+        let tree = progress::shown_if_slow(&engine, || Tree::open(sources, engine.clone()))?;
+        for file in tree.damaged_files() {
+            complain(format_args!("skipped {file}"));
+        }
+        Ok(tree)
+    }
+}

@@ -1,0 +1,55 @@
+//! The commands, from their arguments to an exit status.
+
+mod arguments;
+mod dataset;
+mod failure;
+mod fstab;
+mod generate;
+mod mount;
+mod print;
+mod progress;
+mod shell;
+mod status;
+
+use std::ffi::OsString;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use clap::Parser;
+
+use crate::daemon::{logging, mount_point};
+use arguments::Command;
+use failure::{Failure, Outcome, Status, complain};
+
+/// Runs a command line, and gives its exit status. Call it before any thread is started.
+pub fn run(arguments: Vec<OsString>) -> i32 {
+    logging::log_panics();
+    let outcome = catch_unwind(AssertUnwindSafe(|| {
+        dispatch(Command::parse_from(fstab::translate(arguments)?))
+    }));
+    match outcome {
+        Ok(Ok(status)) => status,
+        Ok(Err(failure)) => {
+            complain(failure.error);
+            failure.status as i32
+        }
+        Err(_) => {
+            complain("internal error; run again with RUST_LOG=debug to see where");
+            Status::Data as i32
+        }
+    }
+}
+
+fn dispatch(command: Command) -> Outcome<i32> {
+    match command {
+        Command::Mount(arguments) => return mount::run(arguments),
+        Command::Shell { command, dataset } => return shell::run(dataset, command),
+        Command::Unmount { lazy, dir } => {
+            mount_point::unmount(&dir, lazy).map_err(Failure::of_mount)
+        }
+        Command::Cat { dataset, path } => print::cat(dataset, &path),
+        Command::Ls(dataset) => print::ls(dataset),
+        Command::Status { dir } => status::run(&dir),
+        Command::Generate(what) => generate::run(what),
+    }?;
+    Ok(0)
+}

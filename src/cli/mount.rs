@@ -1,0 +1,76 @@
+//! `mount`: from the sources to a daemon that serves until it is unmounted.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::arguments::{Dataset, Mount};
+use super::failure::{Failure, Outcome};
+use crate::daemon::detach::{self, Side};
+use crate::daemon::{Attachment, logging, mount_point, signals};
+use crate::model::Result;
+use crate::tree::Tree;
+
+pub fn run(arguments: Mount) -> Outcome<i32> {
+    let dir = mount_point::prepare(&arguments.dir).map_err(Failure::of_mount)?;
+    let dataset = anchored(arguments.dataset, &dir)?;
+    let caller = if arguments.foreground {
+        logging::to_standard_error();
+        None
+    } else {
+        match detach::fork().map_err(Failure::of_mount)? {
+            Side::Caller { status } => return Ok(status),
+            Side::Daemon(caller) => {
+                logging::to_file(&dir);
+                Some(caller)
+            }
+        }
+    };
+    let first_source = dataset.sources[0].clone();
+    let tree = dataset.open(Some(&dir))?;
+    serve(tree, &first_source, &dir, arguments.allow_other, caller).map_err(Failure::of_mount)?;
+    Ok(0)
+}
+
+/// The dataset, named so that it can still be found once `dir` is mounted and the daemon has left.
+pub fn anchored(mut dataset: Dataset, dir: &Path) -> Outcome<Dataset> {
+    let anchor = |source: &PathBuf| mount_point::anchor(source);
+    dataset.sources = dataset.sources.iter().map(anchor).collect::<Result<_>>()?;
+    for source in &dataset.sources {
+        mount_point::refuse_hiding(source, dir).map_err(Failure::of_mount)?;
+    }
+    Ok(dataset)
+}
+
+fn serve(
+    tree: Arc<Tree>,
+    source: &Path,
+    dir: &Path,
+    allow_other: bool,
+    caller: Option<detach::Caller>,
+) -> Result<()> {
+    let attachment: Arc<Mutex<Option<Attachment>>> = Arc::default();
+    // Held while mounting, so that no signal ends the process between the mount and its record.
+    let mut slot = attachment.lock();
+    let to_detach = attachment.clone();
+    signals::on_ending(move |signal| {
+        log::info!("unmounting on {signal}");
+        let detached = to_detach.lock().as_ref().map(Attachment::detach);
+        if let Some(Err(error)) = &detached {
+            log::error!("{error}");
+        }
+        let failed = !matches!(detached, Some(Ok(())));
+        std::process::exit(i32::from(failed) * super::Status::Mount as i32);
+    })?;
+    let (mounted, session) = Attachment::mount(tree, source, dir, allow_other)?;
+    *slot = Some(mounted);
+    drop(slot);
+    if let Some(caller) = caller {
+        caller.release()?;
+    }
+    log::info!("mounted {}", source.display());
+    Ok(session
+        .wait()
+        .inspect_err(|error| log::error!("the mount has stopped: {error}"))?)
+}
