@@ -215,7 +215,7 @@ impl<'a> Buffer<'a> {
     }
 }
 
-fn too_short() -> Error {
+pub fn too_short() -> Error {
     Error::damaged("a buffer is too short for its array")
 }
 

@@ -1,6 +1,6 @@
 //! The present values of a leaf array.
 
-use super::buffer::Buffer;
+use super::buffer::{Buffer, too_short};
 use super::schema::{Integer, Stored};
 use super::slots::{Slots, span};
 use crate::model::{Error, Interval, Result, Strings, ValueType, Values, limits};
@@ -139,17 +139,25 @@ fn viewed_strings<'a>(
     let range_of = |n| part(n, 3)..part(n, 3) + length(n);
     let lengths: Vec<i64> = (0..views.len()).map(|n| length(n) as i64).collect();
     let total = total_length(&lengths, limits::PAGE_BYTES)?;
+    let mut long: Vec<usize> = (0..views.len())
+        .filter(|&n| length(n) > INLINE_BYTES)
+        .collect();
+    long.sort_by_key(|&n| home(n));
+    let mut homes = Vec::new();
+    for long in long.chunk_by(|&a, &b| home(a) == home(b)) {
+        let data = buffer(home(long[0]))?;
+        // Before the lengths are trusted with an allocation.
+        if long.iter().any(|&n| range_of(n).end > data.size) {
+            return Err(too_short());
+        }
+        homes.push((long, data));
+    }
     let (offsets, mut bytes) = (offsets_of(&lengths), vec![0; total + INLINE_BYTES]);
     // Whatever is copied past the end of a string is overwritten by the next.
     for (view, &at) in views.iter().zip(&offsets) {
         bytes[at as usize..][..INLINE_BYTES].copy_from_slice(&view[4..]);
     }
-    let mut long: Vec<usize> = (0..views.len())
-        .filter(|&n| length(n) > INLINE_BYTES)
-        .collect();
-    long.sort_by_key(|&n| home(n));
-    for long in long.chunk_by(|&a, &b| home(a) == home(b)) {
-        let data = buffer(home(long[0]))?;
+    for (long, data) in homes {
         data.windows(
             0..long.len(),
             &|n| range_of(long[n]),

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::schema::{Array, Integer, Shape};
-use super::slots::Slots;
+use super::slots::{Slots, span};
 use super::stock::{NULL, Stock, append, outside};
 use super::values;
 use crate::model::{Batch, Error, Result, Values, limits};
@@ -152,6 +152,12 @@ impl Walk {
             if let Some((starts, lengths)) = spans {
                 items += total_length(&lengths, limits::PAGE_ENTRIES)?;
                 limits::PAGE_ENTRIES.check(items)?;
+                // Before the lengths are trusted with an allocation.
+                let held = stock.child(child).node().length;
+                let overruns = |(&start, &length)| length > 0 && span(start, length).end > held;
+                if starts.iter().zip(&lengths).any(overruns) {
+                    return Err(Error::damaged("a list runs past the end of its items"));
+                }
                 slots = Slots::of_lists(&starts, &lengths);
                 all_lengths.extend(lengths);
             }

@@ -74,9 +74,15 @@ impl Footer {
         if metadata.encryption_algorithm.is_some() {
             return Err(encrypted());
         }
-        // Lists take up to three elements for a column.
-        limits::COLUMNS.check(metadata.schema.len() / 3)?;
-        let mut shape = Shape::new(metadata.schema.iter().map(|element| element.get(&bytes)))?;
+        let elements = metadata.schema.iter().map(|element| element.get(&bytes));
+        // Too many columns are refused before a field is built for each.
+        if limits::COLUMNS.check(elements.len()).is_err() {
+            let children = elements.clone().flatten().map(|e| e.num_children);
+            limits::COLUMNS.check(children.filter(|n| n.unwrap_or(0) == 0).count())?;
+            // Lists take up to three elements for a column.
+            limits::COLUMNS.check(elements.len() / 3)?;
+        }
+        let mut shape = Shape::new(elements)?;
         hints::apply(&metadata, &mut shape);
         Ok(Self {
             schema: Schema::new(shape.fields)?,
