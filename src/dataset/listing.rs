@@ -281,6 +281,30 @@ mod tests {
     }
 
     #[test]
+    fn the_walk_stops_at_the_first_file_past_the_limit() {
+        let found = fs::metadata("/").unwrap();
+        let earlier = Candidate {
+            location: PathBuf::new(),
+            path: Vec::new(),
+            stamp: Stamp::from(&found),
+            partitions: Vec::new(),
+            named: false,
+        };
+        let mut walk = Walk {
+            listing: Listing::default(),
+            seen: HashSet::default(),
+            partitions: Vec::new(),
+            mount_point: None,
+        };
+        let most = limits::FILES.most as usize;
+        walk.listing.candidates.reserve(most + 1);
+        walk.listing.candidates.resize(most, earlier);
+        let refusal = walk.file(PathBuf::new(), Vec::new(), &found, false);
+        assert_eq!(refusal, limits::FILES.check(most + 1));
+        assert!(refusal.is_err());
+    }
+
+    #[test]
     fn partition_values_keep_their_text() {
         let pair = |key: &str, value: Option<&str>| Some((key.into(), value.map(Into::into)));
         assert_eq!(partition(b"a%20b=01+%2F="), pair("a b", Some("01+/=")));

@@ -1,0 +1,25 @@
+//! Any bytes as a source of the format that `$FUZZ_FORMAT` names: footers, page headers and decoders.
+
+#![no_main]
+
+#[path = "../../../src/robustness/walk.rs"]
+mod walk;
+
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+const MOST_NODES: usize = 120;
+
+static FILE: LazyLock<PathBuf> = LazyLock::new(|| {
+    let format = std::env::var("FUZZ_FORMAT").expect("scripts/fuzz sets FUZZ_FORMAT");
+    std::env::temp_dir().join(format!("input-{}.{format}", std::process::id()))
+});
+
+libfuzzer_sys::fuzz_target!(
+    // A panic that colfs contains is an error like any other. One that escapes still aborts.
+    init: colfs::daemon::logging::log_panics(),
+    |bytes: &[u8]| {
+        std::fs::write(&*FILE, bytes).unwrap();
+        walk::walk_file(&FILE, MOST_NODES);
+    }
+);

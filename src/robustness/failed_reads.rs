@@ -1,0 +1,105 @@
+//! Fails each read of a sample in turn. The text is then an error or whole, never short or wrong.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use colfs::dataset::{DataFile, Dataset};
+use colfs::model::{Error, ErrorKind, Result, unique_id};
+use colfs::query::{Selection, View};
+use colfs::render::{self, Content, RecordFormat};
+use colfs::runtime::{Stamp, Storage};
+use colfs::source::identify;
+use colfs::stream::Stream;
+
+use crate::walk::ENGINE;
+use crate::{SAMPLES, Sample};
+
+const CAUSE: &str = "the disk is on fire";
+
+struct Flaky {
+    id: u64,
+    bytes: &'static [u8],
+    reads: AtomicUsize,
+    failing_read: Option<usize>,
+}
+
+impl Flaky {
+    fn new(sample: &'static Sample, failing_read: Option<usize>) -> Arc<Self> {
+        Arc::new(Self {
+            id: unique_id(),
+            bytes: &sample.bytes,
+            reads: AtomicUsize::new(0),
+            failing_read,
+        })
+    }
+}
+
+impl Storage for Flaky {
+    fn id(&self) -> u64 {
+        self.id
+    }
+
+    fn size(&self) -> u64 {
+        self.bytes.len() as u64
+    }
+
+    fn read(&self, offset: u64, len: usize) -> Result<Vec<u8>> {
+        if Some(self.reads.fetch_add(1, Relaxed)) == self.failing_read {
+            return Err(Error::new(ErrorKind::Io, CAUSE));
+        }
+        Ok(self.bytes[offset as usize..][..len].to_vec())
+    }
+}
+
+fn records(name: &str, storage: Arc<dyn Storage>) -> Result<Arc<dyn Content>> {
+    let cx = ENGINE.context();
+    let format = identify(name.as_bytes(), &*storage, &cx)??;
+    let file = DataFile {
+        path: name.into(),
+        source: (format.open)(storage.clone(), &cx)?,
+        partitions: Vec::new(),
+        stamp: Stamp::from(&std::fs::metadata("/")?),
+        format,
+        storage,
+    };
+    let view = View::whole(Arc::new(Dataset::new(vec![Arc::new(file)], Vec::new())?));
+    let selection = Selection::parse(&view.dataset.schema, b"all")?;
+    Ok(render::records(&view, selection, RecordFormat::JsonLines))
+}
+
+/// What a reader is given, and how it ends.
+fn read(content: &Arc<dyn Content>) -> (Vec<u8>, Result<()>) {
+    let stream = Stream::new(String::new(), content.clone(), ENGINE.clone());
+    let mut text = Vec::new();
+    let end = stream.open().copy_to(&mut text).map(Result::unwrap);
+    (text, end)
+}
+
+#[test]
+fn a_failed_read_is_reported_and_not_remembered() {
+    for sample in SAMPLES.iter().step_by(3) {
+        let (name, sound) = (&sample.name, Flaky::new(sample, None));
+        let (whole, end) = read(&records(name, sound.clone()).unwrap());
+        assert_eq!(end, Ok(()), "{name}");
+        let mut reported = 0;
+        for failing in 0..sound.reads.load(Relaxed) {
+            let case = format!("{name}, failing read {failing}");
+            let end = records(name, Flaky::new(sample, Some(failing))).and_then(|content| {
+                let (text, end) = read(&content);
+                assert!(whole.starts_with(&text), "{case} gives wrong text");
+                assert!(end.is_err() || text == whole, "{case} gives short text");
+                assert!(
+                    read(&content) == (whole.clone(), Ok(())),
+                    "{case} is remembered"
+                );
+                end
+            });
+            if let Err(error) = end {
+                assert!(error.to_string().contains(CAUSE), "{case}: {error}");
+                reported += 1;
+            }
+        }
+        assert!(reported > 1, "{name} is hardly read");
+    }
+}
