@@ -72,6 +72,8 @@ pub fn live(dir: &Path) -> Result<PathBuf> {
 
 pub fn unmount(dir: &Path, lazy: bool) -> Result<()> {
     let dir = mounted(dir)?;
+    // Or this process could be what keeps the mount busy.
+    std::env::set_current_dir("/")?;
     release(&dir, lazy).or_else(|error| {
         if is_dead(&dir) {
             return release(&dir, true);
