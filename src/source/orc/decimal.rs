@@ -13,7 +13,7 @@ fn too_long() -> Error {
 }
 
 /// One value for each of `scales`, brought to the column's `scale`.
-pub fn read(stream: &mut Stream, scales: &[i64], scale: i32, may_round: bool) -> Result<Values> {
+pub fn read(stream: &mut Stream, scales: &[i64], scale: i32) -> Result<Values> {
     let (count, mut narrow) = (scales.len(), Vec::with_capacity(scales.len()));
     let mut wide = Vec::new();
     while narrow.len() < count && wide.is_empty() {
@@ -37,7 +37,7 @@ pub fn read(stream: &mut Stream, scales: &[i64], scale: i32, may_round: bool) ->
         wide.push(long_varint(stream)?);
     }
     for (value, &own) in wide.iter_mut().zip(scales) {
-        *value = rescale(*value, i64::from(scale).saturating_sub(own), may_round)?;
+        *value = rescale(*value, i64::from(scale).saturating_sub(own))?;
     }
     Ok(match wide.iter().all(|&n| i64::try_from(n).is_ok()) {
         true => Values::Int(wide.iter().map(|&n| n as i64).collect()),
@@ -45,22 +45,14 @@ pub fn read(stream: &mut Stream, scales: &[i64], scale: i32, may_round: bool) ->
     })
 }
 
-/// `value` with `digits` more after the point. Fewer rounds half away from zero, as Hive does.
-pub fn rescale(value: i128, digits: i64, may_round: bool) -> Result<i128> {
-    if digits == 0 || value == 0 {
-        return Ok(value);
+/// `value` with `digits` more after the point, or with some cut off.
+pub fn rescale(value: i128, digits: i64) -> Result<i128> {
+    let power = u32::try_from(digits.unsigned_abs()).ok();
+    match power.and_then(|power| 10i128.checked_pow(power)) {
+        Some(factor) if digits >= 0 => value.checked_mul(factor).ok_or_else(too_long),
+        Some(factor) => Ok(value / factor),
+        None => Err(too_long()),
     }
-    let power = u32::try_from(digits.unsigned_abs()).map_err(|_| too_long())?;
-    let factor = 10i128.checked_pow(power).ok_or_else(too_long)?;
-    if digits > 0 {
-        return value.checked_mul(factor).ok_or_else(too_long);
-    }
-    let dropped = (value % factor).abs();
-    if dropped > 0 && !may_round {
-        let cause = "a decimal of no declared scale has more digits than its statistics show";
-        return Err(Error::unsupported(cause));
-    }
-    Ok(value / factor + value.signum() * i128::from(dropped >= factor / 2))
 }
 
 /// Appends varints of up to eight bytes until `out` has `count`, and counts the bytes used.

@@ -181,8 +181,7 @@ impl<'a> Reader<'a> {
                     return self.stream(column, Data, read).map(Values::Int);
                 }
                 let scales = self.integers::<true>(column, Secondary, count)?;
-                let declared = tail.footer.types[column].precision() > 0;
-                self.stream(column, Data, |s| decimal::read(s, &scales, scale, declared))?
+                self.stream(column, Data, |s| decimal::read(s, &scales, scale))?
             }
             ValueType::Timestamp { utc, .. } => {
                 let zone = if utc { "UTC" } else { &stripe.time_zone };

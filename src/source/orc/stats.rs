@@ -109,7 +109,7 @@ fn bounds(leaf: &Leaf, stored: &ColumnStatistics, without_nan: bool) -> Option<B
             let unscaled = |text: &str| {
                 let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
                 let digits = [whole, fraction].concat().parse().ok()?;
-                rescale(digits, i64::from(scale) - fraction.len() as i64, false).ok()
+                rescale(digits, i64::from(scale) - fraction.len() as i64).ok()
             };
             whole(
                 unscaled(stored.minimum())?,

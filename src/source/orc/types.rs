@@ -2,11 +2,11 @@
 
 use orc_rust::proto::r#type::Kind;
 
-use super::messages::{Footer, statistics};
+use super::messages::Footer;
 use crate::model::{Body, Error, Field, Layer, Result, TimeUnit, ValueType, limits};
 
-/// Hive 0.11 declared no scale. Apache's C++ reader shows this many digits; we show no fewer.
-const UNDECLARED_SCALE: usize = 6;
+/// Hive 0.11 declared neither precision nor scale. Apache's C++ reader gives it these.
+const UNDECLARED_DECIMAL: ValueType = ValueType::Decimal { precision: 38, scale: 6 };
 
 #[derive(Default)]
 pub struct Columns {
@@ -91,7 +91,7 @@ impl Columns {
                 utc: kind == Kind::TimestampInstant,
             },
             Kind::Decimal => match (ty.precision(), ty.scale()) {
-                (0, _) => undeclared_decimal(footer, column),
+                (0, _) => UNDECLARED_DECIMAL,
                 (precision @ ..=38, scale @ ..=38) => ValueType::Decimal {
                     precision,
                     scale: scale as i32,
@@ -101,18 +101,5 @@ impl Columns {
         };
         self.leaves.push((column, leaf));
         Ok(Field::leaf(name, &[Layer::Optional], leaf))
-    }
-}
-
-/// The sum has as many digits after the point as the longest value, unless those cancel.
-fn undeclared_decimal(footer: &Footer, column: usize) -> ValueType {
-    let known = statistics(footer.statistics.get(column)).decimal_statistics;
-    let known = known
-        .into_iter()
-        .flat_map(|s| [s.minimum, s.maximum, s.sum]);
-    let digits = known.filter_map(|text| Some(text?.split_once('.')?.1.len()));
-    ValueType::Decimal {
-        precision: 38,
-        scale: digits.fold(UNDECLARED_SCALE, usize::max).min(38) as i32,
     }
 }
