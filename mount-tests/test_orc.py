@@ -69,13 +69,22 @@ def test_a_union_has_a_field_for_each_alternative(cat, corpus):
         assert record["decimal"] == expected["decimal"]
 
 
-def test_lzo_holds_the_same_records_as_lz4(cat, corpus):
-    lzo, lz4 = (cat(corpus / f"orc/TestVectorOrcFile.test{codec}.orc", "records/all.tsv") for codec in ["Lzo", "Lz4"])
-    assert lzo.splitlines() == lz4.splitlines()
-    assert lzo.count("\n") == 10_001
+def test_lzo_gives_the_values_that_the_statistics_describe(cat, corpus):
+    path = corpus / "orc/TestVectorOrcFile.testLzo.orc"
+    rows = [list(map(int, line.split())) for line in cat(path, "records/all.tsv").splitlines()[1:]]
+    assert [y for _, y, _ in rows] == list(range(10_000))
+    for name, values in zip("xyz", zip(*rows, strict=True), strict=True):
+        stats = json.loads(cat(path, f"columns/{name}/stats.json"))
+        assert (stats["min"], stats["max"]) == (min(values), max(values))
 
 
-@pytest.mark.parametrize("name", ["zero", "version1999", "TestOrcFile.testWithoutCompressionBlockSize"])
+def test_a_footer_with_no_block_size_or_record_count(cat, corpus):
+    assert cat(corpus / "orc/TestOrcFile.testWithoutCompressionBlockSize.orc", "columns/value/values").split() == [
+        str(n) for n in range(1, 101)
+    ]
+
+
+@pytest.mark.parametrize("name", ["zero", "version1999"])
 def test_a_file_of_no_records(cat, corpus, name):
     assert cat(corpus / f"orc/{name}.orc", "count") == "0\n"
     assert cat(corpus / f"orc/{name}.orc", "records/all.jsonl") == ""
@@ -135,7 +144,7 @@ def indexed(tmp_path_factory):
         "odd": [math.nan if n % 10_000 == 0 else None if n % 2 else float(n) for n in rows],
         "time": pa.array([n * 1_000_001 for n in rows], pa.timestamp("ns")),
     }
-    settings = {"stripe_size": 1 << 20, "bloom_filter_columns": [2, 3, 4, 5], "bloom_filter_fpp": 0.0001}
+    settings = {"stripe_size": 4 << 20, "bloom_filter_columns": [2, 3, 4, 5], "bloom_filter_fpp": 0.0001}
     orc.write_table(pa.table(columns), path, **settings)
     return path
 
