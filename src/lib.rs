@@ -4,6 +4,9 @@
 
 // Each module has a group of its own so that rustfmt keeps this order.
 
+#[cfg(test)]
+mod testing;
+
 pub mod cli;
 
 pub mod daemon;

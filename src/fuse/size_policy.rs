@@ -138,3 +138,6 @@ impl SizePolicy {
         AtEnd::FailOnce
     }
 }
+
+#[cfg(test)]
+mod tests;

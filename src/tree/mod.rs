@@ -205,3 +205,6 @@ impl Drop for Tree {
         self.engine.cache.remove_all(self.snapshots.latest().id);
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,196 @@
+//! The text of a table by plain recursion over its records, sharing no code with the product.
+
+use super::random::{Datum, Shape};
+
+/// A repetition level, a definition level, and a value or null.
+pub type Entry = (i16, i16, Datum);
+
+/// The entries of the leaf at `path`, as the Dremel paper defines them.
+pub fn stripe(shape: &Shape, path: &str, records: &[Datum]) -> Vec<Entry> {
+    fn walk(
+        shape: &Shape,
+        path: &str,
+        datum: &Datum,
+        (rep, def, lists): (i16, i16, i16),
+        out: &mut Vec<Entry>,
+    ) {
+        match (shape, datum) {
+            (_, Datum::Null) => out.push((rep, def, Datum::Null)),
+            (Shape::Optional(inner), _) => walk(inner, path, datum, (rep, def + 1, lists), out),
+            (Shape::Map(value), _) => walk(
+                &Shape::List(Shape::map_entry(value).into()),
+                path,
+                datum,
+                (rep, def, lists),
+                out,
+            ),
+            (Shape::List(_), Datum::List(items)) if items.is_empty() => {
+                out.push((rep, def, Datum::Null))
+            }
+            (Shape::List(shape), Datum::List(items)) => {
+                for (index, item) in items.iter().enumerate() {
+                    walk(
+                        shape,
+                        path,
+                        item,
+                        (if index == 0 { rep } else { lists + 1 }, def + 1, lists + 1),
+                        out,
+                    );
+                }
+            }
+            (Shape::Struct(fields), Datum::Struct(values)) => {
+                let (name, rest) = path.split_once('.').unwrap_or((path, ""));
+                let at = fields.iter().position(|(field, _)| field == name).unwrap();
+                walk(&fields[at].1, rest, &values[at], (rep, def, lists), out);
+            }
+            _ => out.push((rep, def, datum.clone())),
+        }
+    }
+    let mut entries = Vec::new();
+    records
+        .iter()
+        .for_each(|record| walk(shape, path, record, (0, 0, 0), &mut entries));
+    entries
+}
+
+/// The first steps of `leaves` in the order that they appear, each with what follows it.
+fn branches<'a>(leaves: &[&'a str]) -> Vec<(&'a str, Vec<&'a str>)> {
+    let mut branches: Vec<(&str, Vec<&str>)> = Vec::new();
+    for (name, rest) in leaves
+        .iter()
+        .map(|leaf| leaf.split_once('.').unwrap_or((leaf, "")))
+    {
+        match branches.iter_mut().find(|(known, _)| *known == name) {
+            Some((_, below)) => below.push(rest),
+            None => branches.push((name, vec![rest])),
+        }
+    }
+    branches
+}
+
+fn field<'a>(
+    fields: &'a [(String, Shape)],
+    datum: &'a Datum,
+    name: &str,
+) -> (&'a Shape, &'a Datum) {
+    let at = fields.iter().position(|(field, _)| field == name).unwrap();
+    (
+        &fields[at].1,
+        if let Datum::Struct(values) = datum {
+            &values[at]
+        } else {
+            datum
+        },
+    )
+}
+
+pub fn json(shape: &Shape, datum: &Datum, leaves: &[&str]) -> String {
+    match (shape, datum) {
+        (_, Datum::Null) => "null".into(),
+        (_, Datum::Integer(n)) => n.to_string(),
+        (_, Datum::Text(text)) => serde_json::to_string(text).unwrap(),
+        (Shape::Optional(inner), _) => json(inner, datum, leaves),
+        (Shape::Map(value), Datum::List(entries)) if branches(leaves).len() == 2 => {
+            let (_, below) = branches(leaves)
+                .into_iter()
+                .find(|(name, _)| *name == "value")
+                .unwrap();
+            let member = |entry: &Datum| {
+                let Datum::Struct(pair) = entry else {
+                    unreachable!()
+                };
+                format!(
+                    "{}:{}",
+                    json(&Shape::Text, &pair[0], &[]),
+                    json(value, &pair[1], &below)
+                )
+            };
+            format!(
+                "{{{}}}",
+                entries.iter().map(member).collect::<Vec<_>>().join(",")
+            )
+        }
+        (Shape::Map(value), _) => json(&Shape::List(Shape::map_entry(value).into()), datum, leaves),
+        (Shape::List(shape), Datum::List(items)) => {
+            format!(
+                "[{}]",
+                items
+                    .iter()
+                    .map(|item| json(shape, item, leaves))
+                    .collect::<Vec<_>>()
+                    .join(",")
+            )
+        }
+        (Shape::Struct(fields), _) => {
+            let member = |(name, below): (&str, Vec<&str>)| {
+                let (shape, datum) = field(fields, datum, name);
+                format!("\"{name}\":{}", json(shape, datum, &below))
+            };
+            format!(
+                "{{{}}}",
+                branches(leaves)
+                    .into_iter()
+                    .map(member)
+                    .collect::<Vec<_>>()
+                    .join(",")
+            )
+        }
+        _ => unreachable!("the record does not fit its shape"),
+    }
+}
+
+/// Each cell's name and value, with a repeated field as its JSON.
+pub fn cells(shape: &Shape, record: &Datum, leaves: &[&str]) -> Vec<(String, Datum)> {
+    let mut cells: Vec<(String, Datum)> = Vec::new();
+    for leaf in leaves {
+        let (mut shape, mut datum, mut steps, mut name) =
+            (shape, record, leaf.split('.'), Vec::new());
+        loop {
+            match shape {
+                Shape::Optional(inner) => shape = inner,
+                Shape::Struct(fields) => {
+                    name.push(steps.next().unwrap());
+                    (shape, datum) = field(fields, datum, name[name.len() - 1]);
+                }
+                _ => break,
+            }
+        }
+        let name = name.join(".");
+        let below = leaves.iter().filter_map(|leaf| leaf.strip_prefix(&name));
+        let below: Vec<_> = below.map(|rest| rest.trim_start_matches('.')).collect();
+        let value = match datum {
+            Datum::List(_) => Datum::Text(json(shape, datum, &below)),
+            _ => datum.clone(),
+        };
+        if cells.iter().all(|(known, _)| *known != name) {
+            cells.push((name, value));
+        }
+    }
+    cells
+}
+
+pub fn text(datum: &Datum) -> String {
+    match datum {
+        Datum::Integer(n) => n.to_string(),
+        Datum::Text(text) => [
+            ("\\", r"\\"),
+            ("\t", r"\t"),
+            ("\n", r"\n"),
+            ("\x01", r"\x01"),
+        ]
+        .iter()
+        .fold(text.clone(), |text, (from, to)| text.replace(from, to)),
+        _ => r"\N".into(),
+    }
+}
+
+pub fn csv(datum: &Datum) -> String {
+    match datum {
+        Datum::Integer(n) => n.to_string(),
+        Datum::Text(text) if text.is_empty() || text.contains([',', '"', '\n']) => {
+            format!("\"{}\"", text.replace('"', "\"\""))
+        }
+        Datum::Text(text) => text.clone(),
+        _ => String::new(),
+    }
+}
