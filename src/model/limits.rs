@@ -41,3 +41,11 @@ pub const GROUP_ROWS: Limit = Limit::new(i32::MAX as u64, "records in a row grou
 pub const FILES: Limit = Limit::new(2_000_000, "files");
 pub const DECIMAL_DIGITS: Limit = Limit::new(10_000, "digits in a decimal");
 pub const FIELD_TEXT_BYTES: Limit = Limit::new(u32::MAX as u64, "bytes of text in one field");
+pub const CONDITION_BYTES: Limit = Limit::new(16 << 10, "bytes in a condition");
+/// Parentheses and `NOT`s around a comparison.
+pub const CONDITION_DEPTH: Limit = Limit::new(32, "levels of nesting in a condition");
+pub const REGEX_BYTES: Limit = Limit::new(2 << 20, "bytes in a compiled regular expression");
+/// Under `rows/`, `where/` and `by/`, one inside another.
+pub const VIEW_DEPTH: Limit = Limit::new(64, "nested views");
+/// For `counts/` and `by/`, besides three quarters of the cache's size.
+pub const GROUPING_BYTES: Limit = Limit::new(48 << 20, "bytes of groups");

@@ -89,3 +89,51 @@ pub fn step(ty: ValueType) -> BigDecimal {
         _ => 1.into(),
     }
 }
+
+/// Makes a float's bits sort as the float does. It is its own inverse.
+#[inline(always)]
+pub fn flip_negative(bits: i64) -> i64 {
+    bits ^ ((bits >> 63) as u64 >> 1) as i64
+}
+
+/// A number that sorts and equals as a float does in a condition: NaN is highest, and -0.0 is 0.0.
+#[inline(always)]
+pub fn float_key(x: f64) -> i64 {
+    let key = flip_negative((x + 0.0).to_bits() as i64);
+    if x.is_nan() { i64::MAX } else { key }
+}
+
+pub fn float_of_key(key: i64) -> f64 {
+    f64::from_bits(flip_negative(key) as u64)
+}
+
+/// Whether a value of this type is held as the very bytes that patterns and names are made from.
+pub fn is_own_text(ty: ValueType) -> bool {
+    Family::of(ty) == Family::Text
+}
+
+/// A string's own bytes, or another value's text.
+pub fn own_text(ty: ValueType, value: Value) -> Vec<u8> {
+    match value {
+        Value::Bytes(bytes) if is_own_text(ty) => bytes,
+        value => value_text(ty, &value, Dialect::Text),
+    }
+}
+
+/// One type that stands for all of `types`, if their values are held and written alike.
+pub fn common_type(types: &[ValueType]) -> Option<ValueType> {
+    let plain = |&ty: &ValueType| match ty {
+        ValueType::Integer { .. } => ValueType::INT64,
+        ValueType::Decimal {
+            precision: ..=38,
+            scale,
+        } => ValueType::Decimal {
+            precision: 38,
+            scale,
+        },
+        ValueType::Enum | ValueType::Json => ValueType::String,
+        ty => ty,
+    };
+    let first = plain(types.first()?);
+    types.iter().all(|ty| plain(ty) == first).then_some(first)
+}

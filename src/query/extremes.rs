@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use super::comparable::Comparable;
+use super::comparable::{Comparable, flip_negative, float_of_key};
 use crate::model::{Pick, Slice, Value, ValueType, Values};
 use crate::runtime::vectorised;
 use crate::text::Cell;
@@ -39,7 +39,7 @@ impl Extremes {
             Values::Float(items) => {
                 let numbers = pick.iter().map(|i| items[i]).filter(|x| !x.is_nan());
                 let keys = ends_of(numbers.map(|x| flip_negative(x.to_bits() as i64)));
-                let float = |key| Value::Float(f64::from_bits(flip_negative(key) as u64));
+                let float = |key| Value::Float(float_of_key(key));
                 keys.map(|keys| keys.map(float))
             }
             Values::Bytes(strings) => {
@@ -70,12 +70,6 @@ impl Extremes {
         [end(0).min_by_key(order), end(1).max_by_key(order)]
             .map(|found| Cell(found.map(|(ty, value)| (ty, value.clone()))))
     }
-}
-
-/// Makes a float's bits sort as the float does. It is its own inverse.
-#[inline(always)]
-pub fn flip_negative(bits: i64) -> i64 {
-    bits ^ ((bits >> 63) as u64 >> 1) as i64
 }
 
 fn ends<T: Copy + Ord>(items: &[T], pick: &Pick) -> Option<[T; 2]> {

@@ -1,12 +1,26 @@
 //! Which records and which fields: views, selections, conditions, groups and profiles.
 
 mod comparable;
+mod condition;
+mod entries;
 mod extremes;
+mod filter;
+mod groups;
+mod plan;
+mod ranges;
+mod ranks;
 pub mod resolve;
+mod rows;
 mod selection;
+mod skipping;
 mod stats;
+mod summary;
 mod view;
 
+pub use filter::Filter;
+pub use groups::{counts, value_names};
+pub use rows::rows_view;
 pub use selection::Selection;
 pub use stats::{Figures, column_stats, column_totals};
+pub use summary::summary;
 pub use view::{Selector, View};

@@ -31,6 +31,8 @@ pub struct View {
     /// A [`unique_id`].
     pub id: u64,
     pub dataset: Arc<Dataset>,
+    /// How many views it lies within.
+    pub depth: usize,
     selector: Option<Arc<dyn Selector>>,
 }
 
@@ -39,6 +41,7 @@ impl View {
         Self {
             id: unique_id(),
             dataset,
+            depth: 0,
             selector: None,
         }
     }
@@ -46,6 +49,7 @@ impl View {
     /// `selector` must choose only records of this view.
     pub fn narrowed(&self, selector: impl Selector + 'static) -> Self {
         Self {
+            depth: self.depth + 1,
             selector: Some(Arc::new(selector)),
             ..Self::whole(self.dataset.clone())
         }

@@ -5,7 +5,7 @@ use super::directory::{Directory, Entry, Found, Kind, Menu};
 use super::raw::RawValues;
 use super::view::Setting;
 use crate::model::{FieldId, Result, names};
-use crate::query::{Figures, View, column_stats, resolve};
+use crate::query::{Figures, View, column_stats, resolve, summary};
 use crate::render::{self, Effort};
 use crate::runtime::Context;
 use crate::source::layout::{Aspect, Place};
@@ -80,6 +80,10 @@ fn leaf_directory(view: &View, leaf: usize) -> Menu {
             column_stats(&view, leaf, cx).map(text)
         });
     }
+    let profiled = view.clone();
+    menu.document("summary", Effort::of_scan(view), move |cx| {
+        summary(&profiled, leaf, cx).map(String::into_bytes)
+    });
     if view
         .dataset
         .schema

@@ -10,6 +10,7 @@ mod readme;
 mod root;
 mod schema_text;
 mod snapshots;
+mod subsets;
 mod view;
 
 use std::sync::Arc;

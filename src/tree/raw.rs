@@ -73,7 +73,8 @@ impl RawValues {
 
 impl Directory for RawValues {
     fn lookup(&self, name: &[u8], cx: &Context) -> Result<Found> {
-        let line = number(name).ok_or_else(|| Error::not_found("a name in raw/ is a line number"))?;
+        let line =
+            number(name).ok_or_else(|| Error::not_found("a name in raw/ is a line number"))?;
         let found = line
             .checked_sub(1)
             .map(|line| self.bytes(line, cx))

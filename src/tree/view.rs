@@ -2,7 +2,7 @@
 
 use super::columns::FieldDirectory;
 use super::directory::{Directory, Entry, Found, Kind, Menu, json_text};
-use super::schema_text;
+use super::{schema_text, subsets};
 use crate::model::{Result, Schema};
 use crate::query::{Selection, View};
 use crate::render::{self, Effort, RecordFormat};
@@ -47,8 +47,12 @@ pub fn view_directory(view: &View, setting: Setting) -> Menu {
         Ok(format!("{}\n", counted.count(cx)?).into())
     });
     menu.directory("columns", FieldDirectory::new(view, Schema::ROOT, setting));
-    let view = view.clone();
-    menu.directory("records", Records { view, setting });
+    let records = Records {
+        view: view.clone(),
+        setting,
+    };
+    menu.directory("records", records);
+    subsets::add(&mut menu, view, setting);
     menu
 }
 

@@ -6,7 +6,10 @@ use super::messages::Footer;
 use crate::model::{Body, Error, Field, Layer, Result, TimeUnit, ValueType, limits};
 
 /// Hive 0.11 declared neither precision nor scale. Apache's C++ reader gives it these.
-const UNDECLARED_DECIMAL: ValueType = ValueType::Decimal { precision: 38, scale: 6 };
+const UNDECLARED_DECIMAL: ValueType = ValueType::Decimal {
+    precision: 38,
+    scale: 6,
+};
 
 #[derive(Default)]
 pub struct Columns {

@@ -1,0 +1,260 @@
+//! One comparison. A record passes when any of its entries does, unless the atom is inverted.
+
+use std::cmp::Ordering;
+use std::ops::RangeInclusive;
+
+use super::fields::{self, Orders};
+use super::operand::Literal;
+use super::pattern::Pattern;
+use super::subject::Subject;
+use super::test::{Test, Wanted};
+use super::{Matcher, Verdict};
+use crate::dataset::{Dataset, Origin, Scan};
+use crate::model::{Error, Result, RowSet, Schema, ValueType, Zone, names};
+use crate::query::comparable::Family;
+use crate::query::entries::{any_in_record, keep_hits, spread};
+use crate::runtime::Context;
+
+pub enum Check {
+    Value(Test),
+    /// The entry's definition level is one of these.
+    Level(RangeInclusive<u8>),
+    /// The value stands in one of these orders to that of another field, which does not repeat.
+    Against(Orders, Subject),
+}
+
+pub struct Atom {
+    pub subject: Subject,
+    pub check: Check,
+    pub inverted: bool,
+}
+
+/// Which `NOT`s apply to a comparison. They differ only for a repeated field.
+#[derive(Clone, Copy)]
+pub struct Negation {
+    /// Part of the operator, as in `!=` and `NOT IN`: it applies to each value.
+    pub own: bool,
+    /// Around the comparison: it applies to the record.
+    pub outer: bool,
+}
+
+impl Negation {
+    pub const NONE: Self = Self {
+        own: false,
+        outer: false,
+    };
+
+    pub fn as_outer(self) -> Self {
+        let outer = self.own != self.outer;
+        Self { own: false, outer }
+    }
+
+    /// Whether each value's result is flipped, and whether the record's is. On a field that does
+    /// not repeat both `NOT`s go to the value, so that a null passes neither way.
+    fn placed(self, repeats: bool) -> (bool, bool) {
+        match repeats {
+            true => (self.own, self.outer),
+            false => (self.own != self.outer, false),
+        }
+    }
+}
+
+impl Atom {
+    pub(super) fn test(
+        dataset: &Dataset,
+        subject: Subject,
+        wanted: Wanted,
+        not: Negation,
+    ) -> Result<Self> {
+        let schema = &dataset.schema;
+        let (negated, inverted) = not.placed(subject.repeats(schema));
+        let test = Test::new(
+            &subject.name(schema),
+            subject.types(schema)?,
+            &wanted,
+            negated,
+        )?;
+        Ok(Self {
+            subject,
+            check: Check::Value(test),
+            inverted,
+        })
+    }
+
+    pub(super) fn is_null(dataset: &Dataset, subject: Subject, not: Negation) -> Self {
+        let schema = &dataset.schema;
+        let present = subject.present_level(schema);
+        let subject = Subject {
+            is_length: false,
+            ..subject
+        };
+        let (levels, inverted) = match subject.recurs(schema) {
+            true if !not.own => (subject.element_level(schema)..=present - 1, not.outer),
+            true => (present..=u8::MAX, not.outer),
+            // A key that a map lacks has no entry, and is null too.
+            false => (present..=u8::MAX, not.own == not.outer),
+        };
+        Self {
+            subject,
+            check: Check::Level(levels),
+            inverted,
+        }
+    }
+
+    pub(super) fn against(
+        dataset: &Dataset,
+        left: Subject,
+        orders: &[Ordering],
+        right: Subject,
+        not: Negation,
+    ) -> Result<Self> {
+        let schema = &dataset.schema;
+        let refuse = |why: &str| {
+            let (left, right) = (left.name(schema), right.name(schema));
+            Err(Error::invalid(format_args!(
+                "cannot compare the fields {left} and {right}: {why}"
+            )))
+        };
+        let types = [left.types(schema)?, right.types(schema)?];
+        let alike = |a: &ValueType| types[1].iter().any(|b| Family::of(*a) == Family::of(*b));
+        if !types[0].iter().any(alike) && !types.concat().contains(&ValueType::Null) {
+            return refuse(
+                "their types differ; if the second is meant as text, put it in 'quotes'",
+            );
+        }
+        let (negated, inverted) = not.placed(left.repeats(schema) || right.repeats(schema));
+        let orders = Orders::new(orders, negated);
+        let (subject, check) = match (left.repeats(schema), right.repeats(schema)) {
+            (true, true) => return refuse("both are repeated"),
+            (false, true) => (right, Check::Against(orders.reversed(), left)),
+            (_, false) => (left, Check::Against(orders, right)),
+        };
+        Ok(Self {
+            subject,
+            check,
+            inverted,
+        })
+    }
+
+    /// The records that have the value which `by/` lists as `name`.
+    pub fn has_value(dataset: &Dataset, leaf: usize, name: &[u8]) -> Result<Self> {
+        let subject = Subject::new(dataset.schema.leaf_id(leaf));
+        if name == names::NULL.as_bytes() {
+            let check = match dataset.schema.leaf(leaf).max_def {
+                0 => return Ok(Self::is_null(dataset, subject, Negation::NONE)),
+                max_def => Check::Level(0..=max_def - 1),
+            };
+            return Ok(Self {
+                subject,
+                check,
+                inverted: false,
+            });
+        }
+        let (bytes, is_bare) = (names::decode(name).into_owned(), false);
+        let wanted = match names::is_cut(name) {
+            true => Wanted::Pattern(Pattern::cut_name(name).into()),
+            false => Wanted::equal([Literal { bytes, is_bare }]),
+        };
+        Self::test(dataset, subject, wanted, Negation::NONE)
+    }
+
+    /// The leaves that it reads. The first is the subject's own.
+    pub fn leaves(&self, schema: &Schema) -> Vec<usize> {
+        let mut leaves = self.subject.leaves(schema);
+        if let Check::Against(_, other) = &self.check {
+            leaves.extend(other.leaves(schema));
+        }
+        leaves
+    }
+
+    /// The test that the leaf's own values face in one group, if that is what decides.
+    pub fn matcher(&self, dataset: &Dataset, group: usize) -> Option<&Matcher> {
+        let (Check::Value(test), false) = (&self.check, self.subject.is_length) else {
+            return None;
+        };
+        let leaf = self.subject.leaf(&dataset.schema);
+        let is_partition =
+            dataset.origin(leaf) == Origin::Partition && dataset.stored_leaf(group, leaf).is_none();
+        Some(test.matcher(dataset.type_in(group, leaf), is_partition))
+    }
+
+    /// Statistics say nothing of lengths, or of how two fields compare.
+    pub fn can_use_statistics(&self) -> bool {
+        !self.subject.is_length && !matches!(self.check, Check::Against(..))
+    }
+
+    /// Whether each record of a zone of the subject's leaf has an entry that passes.
+    pub fn verdict(&self, schema: &Schema, matcher: Option<&Matcher>, zone: &Zone) -> Verdict {
+        let max_def = schema.leaf(self.subject.leaf(schema)).max_def;
+        let is_full = zone.nulls == Some(0) || max_def == 0;
+        let verdict = match (&self.check, matcher) {
+            (Check::Level(levels), _) if levels.is_empty() => Verdict::Never,
+            (Check::Level(levels), _) if is_full => levels.contains(&max_def).into(),
+            (Check::Level(levels), _) if zone.all_null && *levels.start() >= max_def => {
+                Verdict::Never
+            }
+            (Check::Level(levels), _) if zone.all_null && *levels == (0..=max_def - 1) => {
+                Verdict::Always
+            }
+            (_, Some(matcher)) if zone.all_null || matcher.is_hopeless() => Verdict::Never,
+            (_, Some(matcher)) => matcher.verdict(zone),
+            _ => Verdict::Maybe,
+        };
+        let may_lack_entry = self.subject.has_keys() || matcher.is_some() && !is_full;
+        match verdict {
+            Verdict::Always if may_lack_entry => Verdict::Maybe,
+            verdict => verdict,
+        }
+    }
+
+    /// Appends those of `rows` that pass.
+    pub fn keep(
+        &self,
+        dataset: &Dataset,
+        group: usize,
+        mut rows: RowSet,
+        out: &mut Vec<u32>,
+        cx: &Context,
+    ) -> Result<()> {
+        let (schema, matcher) = (&*dataset.schema, self.matcher(dataset, group));
+        let scan = &mut Scan::new(dataset, &self.leaves(schema), cx);
+        while let Some(taken) = scan.step(group, &mut rows)? {
+            let reading = self.subject.read(schema, scan, 0, cx)?;
+            let slice = reading.slice();
+            let mut hits = match &self.check {
+                Check::Value(test) => {
+                    let matcher = matcher.unwrap_or_else(|| test.matcher(slice.ty, false));
+                    spread(&slice, matcher.hits(&slice, cx)?)
+                }
+                Check::Level(levels) if slice.def.is_empty() => {
+                    vec![levels.contains(&slice.max_def).into(); slice.entries]
+                }
+                Check::Level(levels) => slice
+                    .def
+                    .iter()
+                    .map(|def| levels.contains(def).into())
+                    .collect(),
+                Check::Against(orders, other) => {
+                    let first = self.subject.leaves(schema).len();
+                    fields::compare(
+                        &slice,
+                        *orders,
+                        &other.read(schema, scan, first, cx)?,
+                        taken.len(),
+                    )
+                }
+            };
+            if let Some(gate) = &reading.gate {
+                hits.iter_mut()
+                    .zip(gate)
+                    .for_each(|(hit, open)| *hit &= open);
+            }
+            let mut hits = any_in_record(slice.rep, hits, taken.len());
+            if self.inverted {
+                hits.iter_mut().for_each(|hit| *hit ^= 1);
+            }
+            keep_hits(&taken, &hits, out);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,100 @@
+//! Compares one field with another, record by record.
+
+use std::cmp::Ordering;
+
+use super::subject::Reading;
+use crate::model::{Slice, ValueType, Values};
+use crate::query::comparable::{Comparable, Family, float_key, step};
+use crate::query::entries::spread;
+
+/// Whether less, equal and greater pass.
+#[derive(Debug, Clone, Copy)]
+pub struct Orders([bool; 3]);
+
+impl Orders {
+    pub fn new(orders: &[Ordering], negated: bool) -> Self {
+        let all = [Ordering::Less, Ordering::Equal, Ordering::Greater];
+        Self(all.map(|order| orders.contains(&order) != negated))
+    }
+
+    pub fn reversed(mut self) -> Self {
+        self.0.reverse();
+        self
+    }
+
+    #[inline]
+    fn pass(self, order: Ordering) -> bool {
+        self.0[(order as i8 + 1) as usize]
+    }
+}
+
+/// For each entry of `left`, whether its value passes against its record's value in `right`.
+pub fn compare(left: &Slice, orders: Orders, right: &Reading, records: usize) -> Vec<u8> {
+    let pairs = Pairs::new(left, right, records);
+    let right = right.slice();
+    let is_same_unit =
+        Family::of(left.ty) == Family::of(right.ty) && step(left.ty) == step(right.ty);
+    let is_decimal = |ty| matches!(ty, ValueType::Decimal { .. });
+    match (left.values, right.values) {
+        (Values::Int(a), Values::Int(b)) if is_same_unit => {
+            pairs.test(|i, j| orders.pass(a[i].cmp(&b[j])))
+        }
+        (Values::Float(a), Values::Float(b)) => {
+            pairs.test(|i, j| orders.pass(float_key(a[i]).cmp(&float_key(b[j]))))
+        }
+        (Values::Bytes(a), Values::Bytes(b)) if is_same_unit && !is_decimal(left.ty) => {
+            pairs.test(|i, j| orders.pass(a.get(i).cmp(b.get(j))))
+        }
+        (a, b) => pairs.test(|i, j| {
+            let (a, b) = (
+                Comparable::of(left.ty, &a.get(i)),
+                Comparable::of(right.ty, &b.get(j)),
+            );
+            a.0 == b.0 && orders.pass(a.cmp(&b))
+        }),
+    }
+}
+
+/// For each entry on the left, where its value and its partner's are, from 1; or 0 for a null.
+struct Pairs(Vec<u32>, Vec<u32>);
+
+impl Pairs {
+    fn new(left: &Slice, right: &Reading, records: usize) -> Self {
+        let places = |slice: &Slice| {
+            spread(
+                slice,
+                slice.pick.iter().map(|index| index as u32 + 1).collect(),
+            )
+        };
+        let slice = right.slice();
+        let mut partners = places(&slice);
+        if slice.entries > records || right.gate.is_some() {
+            let mut by_record = vec![0; records];
+            for (entry, record) in record_of_entries(&slice).enumerate() {
+                let is_open = right.gate.as_ref().is_none_or(|gate| gate[entry] == 1);
+                if is_open && partners[entry] > 0 {
+                    by_record[record] = partners[entry];
+                }
+            }
+            partners = by_record;
+        }
+        if left.entries > records {
+            partners = record_of_entries(left)
+                .map(|record| partners[record])
+                .collect();
+        }
+        Self(places(left), partners)
+    }
+
+    fn test(&self, passes: impl Fn(usize, usize) -> bool) -> Vec<u8> {
+        let hit = |(&i, &j): (&u32, &u32)| i > 0 && j > 0 && passes(i as usize - 1, j as usize - 1);
+        self.0.iter().zip(&self.1).map(hit).map(u8::from).collect()
+    }
+}
+
+fn record_of_entries(slice: &Slice) -> impl Iterator<Item = usize> {
+    (0..slice.entries).scan(0, |records, entry| {
+        *records += usize::from(slice.rep_at(entry) == 0);
+        Some(*records - 1)
+    })
+}

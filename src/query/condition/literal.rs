@@ -1,0 +1,202 @@
+//! Reads text as a value of a field's type, exactly: nothing is rounded to fit.
+
+use std::sync::LazyLock;
+
+use bigdecimal::{BigDecimal, Signed, ToPrimitive, Zero};
+use regex::{Captures, Regex};
+
+use crate::model::{ValueType, limits};
+use crate::query::comparable::{Comparable, Family, Point, SECONDS_IN_DAY, float_key, step};
+use crate::text::calendar::{civil_from_days, days_from_civil};
+use crate::text::{Dialect, string_text};
+
+pub fn read(ty: ValueType, bytes: &[u8]) -> Option<Comparable> {
+    let (family, text) = (Family::of(ty), || str::from_utf8(bytes).ok().map(str::trim));
+    let point = match family {
+        Family::Text if ty == ValueType::Variant => Point::Bytes(json(bytes)),
+        Family::Text => Point::Bytes(bytes.to_vec()),
+        Family::Boolean => Point::Finite(boolean(text()?)?.into()),
+        Family::Number => number(text()?)?,
+        Family::Instant => Point::Finite(instant(text()?)?),
+        Family::Time => Point::Finite(time(text()?)?),
+        Family::Duration => match period(text()?)? {
+            (0, days, seconds) => Point::Finite(seconds + BigDecimal::from(days) * SECONDS_IN_DAY),
+            _ => return None,
+        },
+        Family::Interval => period(text()?).map(|(m, d, s)| Point::Interval(m, d, s))?,
+        Family::Uuid => Point::Bytes(uuid::Uuid::try_parse(text()?).ok()?.as_bytes().to_vec()),
+    };
+    Some(Comparable(family, point))
+}
+
+/// Text that is a number in digits, as a partition's value may be.
+pub fn finite_number(bytes: &[u8]) -> Option<Comparable> {
+    read(ValueType::INT64, bytes).filter(|number| matches!(number.1, Point::Finite(_)))
+}
+
+/// For a message.
+pub fn example(ty: ValueType) -> &'static str {
+    match Family::of(ty) {
+        Family::Boolean => "true or false",
+        Family::Number => "42, -1.5 or 2e10",
+        Family::Instant => "2024-03-01 or 2024-03-01T13:05:09.250Z",
+        Family::Time => "13:05:09.250",
+        Family::Duration => "PT90.250S",
+        Family::Interval => "P14M3DT0.250S",
+        Family::Uuid => "123e4567-e89b-12d3-a456-426614174000",
+        Family::Text => "'text'",
+    }
+}
+
+/// The greatest value of a type held as numbers that is not above `point`, and whether it equals
+/// it. A float is given as its [`float_key`].
+pub fn floor(ty: ValueType, point: &Point) -> (i128, bool) {
+    /// Beyond every value, with room to step further.
+    const FAR: i128 = i128::MAX - 2;
+    match (ty, point) {
+        (ValueType::Float { bits }, _) => {
+            let (key, exact) = nearest_float(bits, point);
+            (key.into(), exact)
+        }
+        (_, Point::Finite(number)) => {
+            let step = step(ty);
+            let scale = number
+                .fractional_digit_count()
+                .max(step.fractional_digit_count());
+            let [n, step] = [number, &step].map(|n| n.with_scale(scale).into_bigint_and_scale().0);
+            let rest = &n % &step;
+            let steps = (&n / &step - u8::from(rest.is_negative())).to_i128();
+            let far = if n.is_negative() { -FAR } else { FAR };
+            (steps.unwrap_or(far).clamp(-FAR, FAR), rest.is_zero())
+        }
+        (_, Point::MinusInfinity) => (-FAR, false),
+        _ => (FAR, false),
+    }
+}
+
+/// Digits mean the float of that width that prints as them. One too large or too small for the
+/// width stays between its neighbours, and is not taken for infinity or zero.
+fn nearest_float(bits: u8, point: &Point) -> (i64, bool) {
+    let number = match point {
+        Point::Finite(number) => number,
+        Point::MinusInfinity => return (float_key(f64::NEG_INFINITY), true),
+        Point::Infinity => return (float_key(f64::INFINITY), true),
+        _ => return (float_key(f64::NAN), true),
+    };
+    let digits = number.to_scientific_notation();
+    let x = match bits {
+        16 => digits.parse().map(|x| half::f16::from_f64(x).to_f64()),
+        32 => digits.parse::<f32>().map(f64::from),
+        _ => digits.parse(),
+    };
+    let x = x.expect("scientific notation is a float's text");
+    let exact = x.is_finite() && (x != 0.0 || number.is_zero());
+    let is_below = !exact && x.is_infinite() == number.is_positive();
+    (float_key(x) - i64::from(is_below), exact)
+}
+
+fn json(bytes: &[u8]) -> Vec<u8> {
+    match serde_json::from_slice::<serde_json::Value>(bytes) {
+        Ok(_) => bytes.to_vec(),
+        Err(_) => string_text(bytes, Dialect::Json),
+    }
+}
+
+fn boolean(text: &str) -> Option<u8> {
+    match &*text.to_ascii_lowercase() {
+        "true" | "t" | "1" => Some(1),
+        "false" | "f" | "0" => Some(0),
+        _ => None,
+    }
+}
+
+fn number(text: &str) -> Option<Point> {
+    let rough: f64 = text.parse().ok()?;
+    if !text.contains(|c: char| c.is_ascii_digit()) {
+        return Some(match rough {
+            f64::INFINITY => Point::Infinity,
+            f64::NEG_INFINITY => Point::MinusInfinity,
+            _ => Point::NaN,
+        });
+    }
+    let exact: BigDecimal = text.parse().ok()?;
+    let places = exact.fractional_digit_count().unsigned_abs();
+    (places <= limits::DECIMAL_DIGITS.most).then_some(Point::Finite(exact))
+}
+
+/// A group's number, or 0 if the group is absent.
+fn part<T: std::str::FromStr + Zero>(parts: &Captures, name: &str) -> Option<T> {
+    (parts.name(name)).map_or(Some(T::zero()), |digits| digits.as_str().parse().ok())
+}
+
+fn grammar(pattern: &str) -> Regex {
+    Regex::new(&format!("(?ix-u)^(?:{pattern})$")).expect("the pattern is sound")
+}
+
+const CLOCK: &str = r"(?<hour>\d+) : (?<minute>[0-5]\d) (?: : (?<second>[0-5]\d(?:\.\d+)?) )?";
+
+fn clock_seconds(parts: &Captures) -> Option<BigDecimal> {
+    let [hour, minute, second] =
+        ["hour", "minute", "second"].map(|name| part::<BigDecimal>(parts, name));
+    Some(hour? * 3600 + minute? * 60 + second?)
+}
+
+fn signed(parts: &Captures, seconds: BigDecimal) -> BigDecimal {
+    if parts.name("minus").is_some() {
+        -seconds
+    } else {
+        seconds
+    }
+}
+
+/// Seconds since 1970 in UTC.
+fn instant(text: &str) -> Option<BigDecimal> {
+    static FORM: LazyLock<Regex> = LazyLock::new(|| {
+        let date = r"(?<year>[+-]?\d{4,14}) - (?<month>\d\d?) - (?<day>\d\d?)";
+        let zone =
+            r"Z | UTC | (?:\+|(?<minus>-)) (?<hours>[01]\d|2[0-3]) (?: :? (?<minutes>[0-5]\d) )?";
+        grammar(&format!(r"{date} (?: [T\s] {CLOCK} \s? (?:{zone})? )?"))
+    });
+    let parts = FORM.captures(text)?;
+    let date = (
+        part(&parts, "year")?,
+        part(&parts, "month")?,
+        part(&parts, "day")?,
+    );
+    let (days, clock) = (
+        days_from_civil(date.0, date.1, date.2),
+        clock_seconds(&parts)?,
+    );
+    let zone = part::<i64>(&parts, "hours")? * 3600 + part::<i64>(&parts, "minutes")? * 60;
+    let is_real = civil_from_days(days) == date && clock <= SECONDS_IN_DAY;
+    is_real.then(|| BigDecimal::from(days) * SECONDS_IN_DAY + clock - signed(&parts, zone.into()))
+}
+
+fn time(text: &str) -> Option<BigDecimal> {
+    static FORM: LazyLock<Regex> = LazyLock::new(|| grammar(&format!("(?<minus>-)? {CLOCK} Z?")));
+    let parts = FORM.captures(text)?;
+    Some(signed(&parts, clock_seconds(&parts)?))
+}
+
+/// The months, days and seconds of an ISO 8601 duration.
+fn period(text: &str) -> Option<(i64, i64, BigDecimal)> {
+    static FORM: LazyLock<Regex> = LazyLock::new(|| {
+        grammar(
+            r"(?<minus>-)? P (?:(?<years>-?\d+)Y)? (?:(?<months>-?\d+)M)? (?:(?<days>-?\d+)D)?
+              (?: T (?:(?<hour>-?\d+)H)? (?:(?<minute>-?\d+)M)? (?:(?<second>-?\d+(?:\.\d+)?)S)? )?",
+        )
+    });
+    let parts = FORM
+        .captures(text)
+        .filter(|_| !text.ends_with(['P', 'p', 'T', 't']))?;
+    let sign = if parts.name("minus").is_some() { -1 } else { 1 };
+    let whole = |name| part::<i64>(&parts, name)?.checked_mul(sign);
+    let months = whole("years")?
+        .checked_mul(12)?
+        .checked_add(whole("months")?)?;
+    Some((
+        months,
+        whole("days")?,
+        signed(&parts, clock_seconds(&parts)?),
+    ))
+}

@@ -1,0 +1,159 @@
+//! What a condition asks of a value, and its matcher for each type that the files give the field.
+
+use std::ops::Bound::{self, Excluded, Included, Unbounded};
+use std::sync::Arc;
+
+use super::literal;
+use super::matcher::{Accepts, Matcher, Span};
+use super::operand::Literal;
+use super::pattern::Pattern;
+use crate::model::{Error, Result, ValueType, names};
+use crate::query::comparable::{Comparable, Family, Point};
+
+pub enum Wanted {
+    Spans {
+        spans: Vec<Span<Literal>>,
+        /// A value in none of them is not known to fail, as in `x IN (1, NULL)`.
+        or_unknown: bool,
+    },
+    Pattern(Arc<Pattern>),
+}
+
+impl Wanted {
+    pub fn within(span: Span<Literal>) -> Self {
+        let (spans, or_unknown) = (vec![span], false);
+        Self::Spans { spans, or_unknown }
+    }
+
+    pub fn equal(literals: impl IntoIterator<Item = Literal>) -> Self {
+        Self::equal_or_unknown(literals, false)
+    }
+
+    pub fn equal_or_unknown(literals: impl IntoIterator<Item = Literal>, or_unknown: bool) -> Self {
+        let point = |literal: Literal| (Included(literal.clone()), Included(literal));
+        let spans = literals.into_iter().map(point).collect();
+        Self::Spans { spans, or_unknown }
+    }
+
+    /// Any comparison with `NULL`.
+    pub fn unknown() -> Self {
+        Self::equal_or_unknown([], true)
+    }
+}
+
+pub struct Test {
+    by_type: Vec<Matcher>,
+    for_partition: Matcher,
+}
+
+impl Test {
+    /// A literal must be readable as one of `types`, and equals no value of the others.
+    pub fn new(name: &str, types: &[ValueType], wanted: &Wanted, negated: bool) -> Result<Self> {
+        let matcher = |ty, is_partition| match wanted {
+            Wanted::Pattern(pattern) => {
+                Matcher::new(ty, Accepts::Pattern(pattern.clone()), negated)
+            }
+            Wanted::Spans {
+                or_unknown: true, ..
+            } if negated => Matcher::new(ty, accepts(ty, &[]), false),
+            Wanted::Spans { spans, .. } if is_partition => {
+                Matcher::new(ty, by_partition(spans), negated)
+            }
+            Wanted::Spans { spans, .. } => Matcher::new(ty, accepts(ty, spans), negated),
+        };
+        if let Wanted::Spans { spans, .. } = wanted {
+            let is_readable = |span| types.iter().any(|&ty| read(ty, span).is_some());
+            if let Some(span) = spans.iter().find(|span| !is_readable(span)) {
+                return Err(unreadable(name, types[0], span));
+            }
+        }
+        // A file that lacks the field has values of no type.
+        let types = types.iter().chain([&ValueType::Null]);
+        Ok(Self {
+            by_type: types.map(|&ty| matcher(ty, false)).collect(),
+            for_partition: matcher(ValueType::String, true),
+        })
+    }
+
+    pub fn matcher(&self, ty: ValueType, is_partition: bool) -> &Matcher {
+        let own = || self.by_type.iter().find(|matcher| matcher.ty == ty);
+        match is_partition {
+            true => &self.for_partition,
+            false => own().expect("the schema lists each file's type"),
+        }
+    }
+}
+
+fn ends(span: &Span<Literal>) -> impl Iterator<Item = &Literal> {
+    [&span.0, &span.1]
+        .into_iter()
+        .filter_map(|bound| match bound {
+            Included(literal) | Excluded(literal) => Some(literal),
+            Unbounded => None,
+        })
+}
+
+fn unreadable(name: &str, ty: ValueType, span: &Span<Literal>) -> Error {
+    let culprit = ends(span).find(|end| literal::read(ty, &end.bytes).is_none());
+    let text = names::printable(culprit.map_or(&[], |literal| &literal.bytes));
+    let example = literal::example(ty);
+    Error::invalid(format_args!(
+        "cannot read '{text}' as a value of {name} ({ty}): write it like {example}"
+    ))
+}
+
+fn convert<A, B>(span: &Span<A>, each: impl Fn(&A) -> Option<B>) -> Option<Span<B>> {
+    let bound = |bound: &Bound<A>| match bound {
+        Included(end) => each(end).map(Included),
+        Excluded(end) => each(end).map(Excluded),
+        Unbounded => Some(Unbounded),
+    };
+    Some((bound(&span.0)?, bound(&span.1)?))
+}
+
+fn read(ty: ValueType, span: &Span<Literal>) -> Option<Span<Comparable>> {
+    convert(span, |end| literal::read(ty, &end.bytes))
+}
+
+fn by_partition(spans: &[Span<Literal>]) -> Accepts {
+    let number = |end: &Literal| literal::finite_number(&end.bytes).filter(|_| end.is_bare);
+    let either = |span| convert(span, number).or_else(|| read(ValueType::String, span));
+    Accepts::TextOrNumber(spans.iter().filter_map(either).collect())
+}
+
+fn accepts(ty: ValueType, spans: &[Span<Literal>]) -> Accepts {
+    let spans = spans.iter().filter_map(|span| read(ty, span));
+    let bytes = |end: &Comparable| match &end.1 {
+        Point::Bytes(bytes) => Some(bytes.clone()),
+        _ => None,
+    };
+    match (ty, Family::of(ty)) {
+        (
+            ValueType::Decimal {
+                precision: 39.., ..
+            },
+            _,
+        )
+        | (_, Family::Interval) => Accepts::Exact(spans.collect()),
+        (_, Family::Text | Family::Uuid) => {
+            Accepts::Bytes(spans.filter_map(|span| convert(&span, bytes)).collect())
+        }
+        _ => Accepts::Numbers(spans.filter_map(|span| numbers(ty, &span)).collect()),
+    }
+}
+
+/// The first and last value of `ty` in `span`, if there are any.
+fn numbers(ty: ValueType, span: &Span<Comparable>) -> Option<[i128; 2]> {
+    let (low, high) = convert(span, |end| Some(literal::floor(ty, &end.1)))?;
+    let low = match low {
+        Included((floor, true)) => floor,
+        Included((floor, _)) | Excluded((floor, _)) => floor + 1,
+        Unbounded => i128::MIN,
+    };
+    let high = match high {
+        Excluded((floor, true)) => floor - 1,
+        Included((floor, _)) | Excluded((floor, _)) => floor,
+        Unbounded => i128::MAX,
+    };
+    (low <= high).then_some([low, high])
+}

@@ -1,0 +1,88 @@
+//! The memory that one grouping may use: a fixed amount, and then most of the cache's budget.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use crate::model::{Error, ErrorKind, Result, limits};
+use crate::runtime::Context;
+
+/// Groupings past this size take turns, so that many at once need no more memory than one.
+const SMALL_BYTES: usize = 8 << 20;
+const FIXED_BYTES: usize = limits::GROUPING_BYTES.most as usize;
+const WAIT_SLICE: Duration = Duration::from_millis(5);
+
+static TURN_IS_TAKEN: AtomicBool = AtomicBool::new(false);
+
+#[derive(Default)]
+struct Account {
+    used: usize,
+    has_turn: bool,
+}
+
+pub struct Allowance<'a> {
+    cx: &'a Context,
+    account: Mutex<Account>,
+}
+
+impl<'a> Allowance<'a> {
+    pub fn new(cx: &'a Context) -> Self {
+        let account = Mutex::default();
+        Self { cx, account }
+    }
+
+    /// Accounts for something that was `charged` so much and now needs `bytes`.
+    pub fn raise(&self, charged: &mut usize, bytes: usize) -> Result<()> {
+        if bytes <= *charged {
+            return Ok(());
+        }
+        let (mut account, cache) = (self.account.lock(), &self.cx.engine.cache);
+        let (used, most) = (
+            account.used.saturating_add(bytes - *charged),
+            FIXED_BYTES + cache.budget() / 4 * 3,
+        );
+        if used > most {
+            let cause = format_args!(
+                "too many distinct values to count in the limit of {} MiB: narrow the view, or raise --cache",
+                most >> 20
+            );
+            return Err(Error::new(ErrorKind::TooLarge, cause));
+        }
+        while used > SMALL_BYTES && !account.has_turn {
+            self.cx.cancel.check()?;
+            account.has_turn = !TURN_IS_TAKEN.swap(true, Relaxed);
+            if !account.has_turn {
+                std::thread::sleep(WAIT_SLICE);
+            }
+        }
+        cache.reserve(borrowed(used) - borrowed(account.used));
+        (account.used, *charged) = (used, bytes);
+        Ok(())
+    }
+
+    pub fn give_back(&self, bytes: usize) {
+        let mut account = self.account.lock();
+        self.cx
+            .engine
+            .cache
+            .release(borrowed(account.used) - borrowed(account.used - bytes));
+        account.used -= bytes;
+    }
+}
+
+/// What the cache gives up for a grouping of this size.
+fn borrowed(used: usize) -> usize {
+    used.saturating_sub(FIXED_BYTES)
+}
+
+impl Drop for Allowance<'_> {
+    fn drop(&mut self) {
+        let account = self.account.get_mut();
+        self.cx.engine.cache.release(borrowed(account.used));
+        if account.has_turn {
+            TURN_IS_TAKEN.store(false, Relaxed);
+        }
+    }
+}

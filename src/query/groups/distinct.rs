@@ -1,0 +1,298 @@
+//! Numbers the distinct values of one field from 1. Null is 0.
+
+use std::hash::BuildHasher;
+
+use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+
+use crate::model::{Pick, Slice, Strings, Value, ValueType, Values};
+use crate::query::comparable::{Comparable, common_type, float_key, float_of_key};
+use crate::text::{Cell, Dialect, Style, write_values};
+
+/// A direct table may have this many slots for each value, and a few thousand in any case.
+const SLOTS_PER_VALUE: usize = 32;
+const FEW_SLOTS: usize = 4096;
+/// More would be no quicker than hashing, being too large for the processor's cache.
+const MOST_SLOTS: usize = 1 << 20;
+/// For a value where files disagree on the type, apart from its text.
+const MIXED_VALUE_BYTES: usize = 256;
+
+#[derive(Default)]
+pub struct Distinct {
+    /// `None` where files disagree, and values are compared the slow way.
+    ty: Option<ValueType>,
+    /// The values, in just one of these three. A float is its [`float_key`].
+    numbers: Vec<i128>,
+    strings: Strings,
+    mixed: Vec<(ValueType, Value)>,
+    table: HashTable<u32>,
+    hasher: RandomState,
+    mixed_ids: HashMap<Comparable, u32>,
+    mixed_text_bytes: usize,
+    /// Shortcuts past the table, where 0 means not yet known: by number, and by dictionary index.
+    direct: Direct,
+    by_entry: (Option<u64>, Vec<u32>),
+}
+
+#[derive(Default)]
+struct Direct {
+    first: i64,
+    ids: Vec<u32>,
+    /// The least and greatest number seen.
+    seen: Option<[i64; 2]>,
+}
+
+impl Distinct {
+    pub fn new(types: &[ValueType]) -> Self {
+        // The bytes of a very wide decimal neither sort as it does, nor have one length.
+        let ty = common_type(types).filter(|ty| {
+            !matches!(
+                ty,
+                ValueType::Decimal {
+                    precision: 39..,
+                    ..
+                }
+            )
+        });
+        Self {
+            ty,
+            ..Self::default()
+        }
+    }
+
+    /// One more than the greatest id.
+    pub fn id_limit(&self) -> usize {
+        1 + self.numbers.len() + self.strings.len() + self.mixed.len()
+    }
+
+    /// The total length of the strings.
+    pub fn text_bytes(&self) -> usize {
+        self.strings.bytes.len() + self.mixed_text_bytes
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        let ids = self.strings.offsets.capacity()
+            + self.direct.ids.capacity()
+            + self.by_entry.1.capacity();
+        let mixed = self.mixed.len() * MIXED_VALUE_BYTES + 2 * self.mixed_text_bytes;
+        self.numbers.capacity() * 16
+            + self.strings.bytes.capacity()
+            + self.table.allocation_size()
+            + ids * 4
+            + mixed
+    }
+
+    /// The id of each present value.
+    pub fn ids(&mut self, slice: &Slice) -> Vec<u32> {
+        match (&slice.pick, slice.values) {
+            (Pick::Indices(indices), _) if slice.dictionary.is_some() => {
+                let (dictionary, mut known) = std::mem::take(&mut self.by_entry);
+                if dictionary != slice.dictionary {
+                    known.clear();
+                    known.resize(slice.values.len(), 0);
+                }
+                let known_ids = &mut known[..];
+                let id = |&index: &u32| {
+                    let id = &mut known_ids[index as usize];
+                    if *id == 0 {
+                        *id = self.id(slice.ty, slice.values, index as usize);
+                    }
+                    *id
+                };
+                let ids = indices.iter().map(id).collect();
+                self.by_entry = (slice.dictionary, known);
+                ids
+            }
+            (Pick::Range(range), Values::Int(items)) if self.ty.is_some() => {
+                self.ids_of_ints(&items[range.clone()])
+            }
+            (pick, Values::Int(items)) if self.ty.is_some() => {
+                let mut picked = Vec::new();
+                pick.gather(items, &mut picked);
+                self.ids_of_ints(&picked)
+            }
+            (pick, values) => pick
+                .iter()
+                .map(|index| self.id(slice.ty, values, index))
+                .collect(),
+        }
+    }
+
+    fn ids_of_ints(&mut self, items: &[i64]) -> Vec<u32> {
+        self.direct.fit(self.numbers.len());
+        // First only loads, which the processor can overlap.
+        let (first, known) = (self.direct.first, &self.direct.ids[..]);
+        let slot = |n: i64| usize::try_from(n.wrapping_sub(first)).unwrap_or(usize::MAX);
+        let mut ids: Vec<u32> = items
+            .iter()
+            .map(|&n| known.get(slot(n)).copied().unwrap_or(0))
+            .collect();
+        for (id, &n) in ids.iter_mut().zip(items).filter(|(id, _)| **id == 0) {
+            *id = self.number_id(n.into());
+            let [least, greatest] = self.direct.seen.unwrap_or([n; 2]);
+            self.direct.seen = Some([least.min(n), greatest.max(n)]);
+            if let Some(known) = self.direct.ids.get_mut(slot(n)) {
+                *known = *id;
+            }
+        }
+        ids
+    }
+
+    #[inline(never)]
+    pub fn id(&mut self, ty: ValueType, values: &Values, index: usize) -> u32 {
+        match values {
+            _ if self.ty.is_none() => self.mixed_id(ty, values.get(index)),
+            Values::Int(items) => self.number_id(items[index].into()),
+            Values::Wide(items) => self.number_id(items[index]),
+            Values::Float(items) => self.number_id(float_key(items[index]).into()),
+            Values::Bytes(strings) => self.string_id(strings.get(index)),
+        }
+    }
+
+    #[inline]
+    fn number_id(&mut self, n: i128) -> u32 {
+        let (numbers, hasher) = (&mut self.numbers, &self.hasher);
+        let hash = hasher.hash_one(n);
+        if let Some(&id) = self.table.find(hash, |&id| numbers[id as usize - 1] == n) {
+            return id;
+        }
+        numbers.push(n);
+        let rehash = |&id: &u32| hasher.hash_one(numbers[id as usize - 1]);
+        *self
+            .table
+            .insert_unique(hash, numbers.len() as u32, rehash)
+            .get()
+    }
+
+    #[inline]
+    fn string_id(&mut self, string: &[u8]) -> u32 {
+        let (strings, hasher) = (&mut self.strings, &self.hasher);
+        let hash = hasher.hash_one(string);
+        if let Some(&id) = self
+            .table
+            .find(hash, |&id| strings.get(id as usize - 1) == string)
+        {
+            return id;
+        }
+        strings.push(string);
+        let rehash = |&id: &u32| hasher.hash_one(strings.get(id as usize - 1));
+        *self
+            .table
+            .insert_unique(hash, strings.len() as u32, rehash)
+            .get()
+    }
+
+    fn mixed_id(&mut self, ty: ValueType, value: Value) -> u32 {
+        let value = match value {
+            Value::Float(x) => Value::Float(float_of_key(float_key(x))),
+            value => value,
+        };
+        let next = self.mixed.len() as u32 + 1;
+        let id = *self
+            .mixed_ids
+            .entry(Comparable::of(ty, &value))
+            .or_insert(next);
+        match self.mixed.get_mut(id as usize - 1) {
+            // Whichever thread comes first, the same type shows the value.
+            Some(shown) if ty < shown.0 => *shown = (ty, value),
+            Some(_) => {}
+            None => {
+                if let Value::Bytes(bytes) = &value {
+                    self.mixed_text_bytes += bytes.len();
+                }
+                self.mixed.push((ty, value));
+            }
+        }
+        id
+    }
+
+    /// Takes in the values of `other`, and gives the id here of each id there.
+    pub fn merge(&mut self, other: &Self) -> Vec<u32> {
+        let mut ids = vec![0];
+        ids.extend(other.numbers.iter().map(|&n| self.number_id(n)));
+        ids.extend(other.strings.iter().map(|string| self.string_id(string)));
+        ids.extend(
+            other
+                .mixed
+                .iter()
+                .map(|(ty, value)| self.mixed_id(*ty, value.clone())),
+        );
+        ids
+    }
+
+    /// Every id in the order of the values, null last.
+    pub fn sorted_ids(&self) -> Vec<u32> {
+        let mut ids: Vec<u32> = (1..self.id_limit() as u32).collect();
+        if !self.numbers.is_empty() {
+            ids.sort_unstable_by_key(|&id| self.numbers[id as usize - 1]);
+        } else if !self.strings.is_empty() {
+            ids.sort_unstable_by_key(|&id| self.strings.get(id as usize - 1));
+        } else {
+            let mut known: Vec<_> = self.mixed_ids.iter().collect();
+            known.sort_unstable();
+            ids = known.into_iter().map(|(_, &id)| id).collect();
+        }
+        ids.push(0);
+        ids
+    }
+
+    pub fn cell(&self, id: u32) -> Cell {
+        let index = (id as usize).wrapping_sub(1);
+        match (self.ty, self.numbers.get(index)) {
+            (Some(ty @ ValueType::Float { .. }), Some(&key)) => {
+                Cell::new(ty, Value::Float(float_of_key(key as i64)))
+            }
+            (Some(ty), Some(&n)) => Cell::new(ty, Value::Whole(n)),
+            (Some(ty), _) if index < self.strings.len() => {
+                Cell::new(ty, Value::Bytes(self.strings.get(index).to_vec()))
+            }
+            _ => Cell(self.mixed.get(index).cloned()),
+        }
+    }
+
+    /// The text of each id.
+    pub fn texts(&self, dialect: Dialect) -> Strings {
+        /// Values are copied in runs, to be written without a second copy of them all.
+        const RUN: usize = 4096;
+        let mut texts: Strings = [dialect.null()].into_iter().collect();
+        let Some(ty) = self.ty else {
+            (1..self.id_limit()).for_each(|id| texts.push(&self.cell(id as u32).text(dialect)));
+            return texts;
+        };
+        let (style, mut spans) = (Style::new(ty, dialect, b"", b""), Vec::new());
+        for start in (0..self.id_limit() - 1).step_by(RUN) {
+            let run = start..(start + RUN).min(self.id_limit() - 1);
+            let values = match (ty, self.numbers.get(run.clone())) {
+                (ValueType::Float { .. }, Some(keys)) => {
+                    Values::Float(keys.iter().map(|&key| float_of_key(key as i64)).collect())
+                }
+                (_, Some(numbers)) => Values::Wide(numbers.to_vec()),
+                (_, None) => Values::Bytes(run.map(|index| self.strings.get(index)).collect()),
+            };
+            let mut text = Vec::new();
+            write_values(&style, &values, 0..values.len(), &mut text, &mut spans);
+            (spans.drain(..))
+                .for_each(|span| texts.push(&text[span.start as usize..][..span.len as usize]));
+        }
+        texts
+    }
+}
+
+impl Direct {
+    /// Moves the table over the numbers seen, with room on both sides, if they lie close together.
+    fn fit(&mut self, values: usize) {
+        let Some([least, greatest]) = self.seen else {
+            return;
+        };
+        let covers = |n: i64| (n.wrapping_sub(self.first) as u64) < self.ids.len() as u64;
+        let width = greatest.abs_diff(least).saturating_add(1);
+        if covers(least) && covers(greatest)
+            || width > (values * SLOTS_PER_VALUE).clamp(FEW_SLOTS, MOST_SLOTS) as u64
+        {
+            return;
+        }
+        self.first = least.wrapping_sub(width as i64 / 2);
+        self.ids = vec![0; 2 * width as usize];
+    }
+}

@@ -1,0 +1,142 @@
+//! Exact counts of records by value, for `counts/` and `by/`.
+
+mod allowance;
+mod distinct;
+mod pairs;
+mod tally;
+
+pub use tally::Tally;
+
+use self::allowance::Allowance;
+use super::View;
+use super::comparable::own_text;
+use crate::model::{Result, fingerprint, names};
+use crate::runtime::Context;
+use crate::text::{Dialect, string_text};
+
+/// A name in a listing, apart from its text.
+const LISTED_NAME_BYTES: usize = 96;
+
+fn tally(view: &View, leaves: &[usize], allowance: &Allowance, cx: &Context) -> Result<Tally> {
+    let schema = &view.dataset.schema;
+    let names: Vec<String> = leaves.iter().map(|&leaf| schema.leaf_name(leaf)).collect();
+    let task = format!("counting by {}", names.join(","));
+    let new = || (Tally::new(schema, leaves), 0);
+    let parts = view.fold_steps(&task, leaves, cx, new, |(tally, charged), scan| {
+        let slices: Vec<_> = (0..leaves.len()).map(|index| scan.column(index)).collect();
+        tally.add_records(&slices, |bytes| allowance.raise(charged, bytes))?;
+        allowance.raise(charged, tally.heap_bytes())
+    })?;
+    let mut parts = parts.into_iter();
+    let (mut all, mut charged) = parts.next().unwrap_or_else(new);
+    for (part, part_charged) in parts {
+        all.merge(&part);
+        drop(part);
+        allowance.give_back(part_charged);
+        allowance.raise(&mut charged, all.heap_bytes())?;
+    }
+    allowance.raise(&mut charged, all.heap_bytes() + all.sorting_bytes())?;
+    Ok(all)
+}
+
+/// A line for each group of `leaves`, largest first, and in the order of their values among equals.
+pub fn counts(view: &View, leaves: &[usize], dialect: Dialect, cx: &Context) -> Result<Vec<u8>> {
+    let allowance = Allowance::new(cx);
+    let tally = tally(view, leaves, &allowance, cx)?;
+    let (mut text, before_cells, line_end) = layout(view, leaves, dialect);
+    let (groups, mut charged) = (tally.by_count(), 0);
+    let cells: Vec<_> = tally
+        .fields()
+        .iter()
+        .map(|field| field.texts(dialect))
+        .collect();
+    let (mut ids, mut digits) = (Vec::new(), itoa::Buffer::new());
+    let fixed = before_cells.concat().len() + line_end.len();
+    let mut length = text.len();
+    for &group in &groups {
+        tally.values_of(group, &mut ids);
+        length += fixed + digits.format(tally.count(group)).len();
+        length += (cells.iter().zip(&ids))
+            .map(|(texts, &id)| texts.get(id as usize).len())
+            .sum::<usize>();
+    }
+    allowance.raise(
+        &mut charged,
+        length + cells.iter().map(|texts| texts.bytes.len()).sum::<usize>(),
+    )?;
+    text.reserve_exact(length - text.len());
+    for group in groups {
+        tally.values_of(group, &mut ids);
+        for ((before, texts), &id) in before_cells.iter().zip(&cells).zip(&ids) {
+            text.extend_from_slice(before);
+            text.extend_from_slice(texts.get(id as usize));
+        }
+        text.extend_from_slice(&before_cells[leaves.len()]);
+        text.extend_from_slice(digits.format(tally.count(group)).as_bytes());
+        text.extend_from_slice(line_end);
+    }
+    Ok(text)
+}
+
+/// The header, what goes before each cell of a line, and what ends one.
+fn layout(
+    view: &View,
+    leaves: &[usize],
+    dialect: Dialect,
+) -> (Vec<u8>, Vec<Vec<u8>>, &'static [u8]) {
+    let schema = &view.dataset.schema;
+    let mut names: Vec<Vec<u8>> = leaves
+        .iter()
+        .map(|&leaf| schema.dotted(schema.leaf_id(leaf)))
+        .collect();
+    let mut count = b"count".to_vec();
+    while names.contains(&count) {
+        count.extend(b"@2");
+    }
+    names.push(count);
+    let names: Vec<_> = names
+        .iter()
+        .map(|name| string_text(name, dialect))
+        .collect();
+    if dialect == Dialect::Json {
+        let key = |(index, name): (usize, &Vec<u8>)| {
+            [if index == 0 { b"{" } else { b"," }, &name[..], b":"].concat()
+        };
+        return (
+            Vec::new(),
+            names.iter().enumerate().map(key).collect(),
+            b"}\n",
+        );
+    }
+    let separator = if dialect == Dialect::Csv { b',' } else { b'\t' };
+    let before = (0..names.len())
+        .map(|index| vec![separator; index.min(1)])
+        .collect();
+    (
+        [names.join(&separator), b"\n".to_vec()].concat(),
+        before,
+        b"\n",
+    )
+}
+
+/// The values of `leaf` as `by/` lists them, in their order.
+pub fn value_names(view: &View, leaf: usize, cx: &Context) -> Result<Vec<String>> {
+    let allowance = Allowance::new(cx);
+    let tally = tally(view, &[leaf], &allowance, cx)?;
+    let (mut listed, mut bytes, mut charged) = (Vec::new(), 0, 0);
+    for id in tally.by_value() {
+        let name = match tally.fields()[0].cell(id).0 {
+            Some((ty, value)) => names::listed(&own_text(ty, value)),
+            None => names::NULL.to_owned(),
+        };
+        bytes += name.len() + LISTED_NAME_BYTES;
+        allowance.raise(&mut charged, bytes)?;
+        listed.push(name);
+    }
+    if view.dataset.schema.leaf(leaf).types.len() > 1 {
+        // The string "1" and the number 1 are two values with one name.
+        let mut seen = foldhash::HashSet::default();
+        listed.retain(|name| seen.insert(fingerprint(name.as_bytes())));
+    }
+    Ok(listed)
+}

@@ -1,0 +1,177 @@
+//! The text of `plan`: what a condition skips and by what, or why it can skip nothing.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Write;
+use std::ops::Range;
+
+use super::Filter;
+use super::ranges::Runs;
+use super::skipping::{GroupPlan, Means};
+use crate::model::Result;
+use crate::runtime::Context;
+
+/// How many of something there are, and how many each means skips.
+#[derive(Default)]
+struct Share {
+    total: u64,
+    skipped: BTreeMap<Means, u64>,
+}
+
+impl Share {
+    fn add(&mut self, count: u64, skipped_by: Option<Means>) {
+        self.total += count;
+        if let Some(means) = skipped_by.filter(|_| count > 0) {
+            *self.skipped.entry(means).or_default() += count;
+        }
+    }
+
+    fn line(&self, what: &str) -> String {
+        let skipped: u64 = self.skipped.values().sum();
+        let each = |(means, count): (&Means, &u64)| format!("{count} by {}", means.name());
+        let parts: Vec<String> = self.skipped.iter().map(each).collect();
+        let colon = if parts.is_empty() { "" } else { ": " };
+        format!(
+            "{what:<12}{skipped} of {} skipped{colon}{}\n",
+            self.total,
+            parts.join(", ")
+        )
+    }
+}
+
+/// What became of one row group.
+struct Finding {
+    group: usize,
+    plan: GroupPlan,
+    /// For each indexed page of the condition's columns, what skips it.
+    pages: Vec<Option<Means>>,
+}
+
+fn skipped_by(plan: &GroupPlan, rows: &Range<u32>) -> Option<Means> {
+    let gone = (plan.trail.iter()).find(|(_, possible)| possible.within(rows).next().is_none());
+    gone.map(|(means, _)| *means)
+}
+
+impl Filter {
+    /// Reads metadata and dictionaries, but no data page.
+    pub fn plan(&self, cx: &Context) -> Result<String> {
+        let dataset = &self.parent.dataset;
+        let mut groups: Vec<usize> = dataset
+            .windows(self.parent.span())
+            .map(|w| w.group)
+            .collect();
+        groups.dedup();
+        let findings = cx.parallel_map(groups.len(), |index| self.examine(groups[index], cx))?;
+        let [mut files, mut row_groups, mut pages, mut records] = <[Share; 4]>::default();
+        let mut settled = 0;
+        for file in
+            findings.chunk_by(|a, b| dataset.groups[a.group].file == dataset.groups[b.group].file)
+        {
+            let mut fates = Vec::new();
+            for Finding {
+                group,
+                plan,
+                pages: page_fates,
+            } in file
+            {
+                let rows = dataset.groups[*group].rows;
+                fates.push(skipped_by(plan, &(0..rows)));
+                page_fates.iter().for_each(|&fate| pages.add(1, fate));
+                let mut left = u64::from(rows);
+                for (means, possible) in &plan.trail {
+                    records.add(left - possible.rows(), Some(*means));
+                    left = possible.rows();
+                }
+                records.add(left, None);
+                settled += plan.outlook.certain.rows();
+            }
+            fates.iter().for_each(|&fate| row_groups.add(1, fate));
+            // A file goes to the last means that it took to skip all of it.
+            let fates: Option<Vec<Means>> = fates.into_iter().collect();
+            files.add(1, fates.and_then(|fates| fates.into_iter().max()));
+        }
+        let shares = [
+            ("files", files),
+            ("row groups", row_groups),
+            ("pages", pages),
+            ("records", records),
+        ];
+        let mut text: String = shares
+            .iter()
+            .map(|(what, share)| share.line(what))
+            .collect();
+        text += "\nPages are those that an index lists for the condition's columns, in the row\ngroups that statistics leave.\n";
+        if settled > 0 {
+            let _ = writeln!(
+                text,
+                "{settled} records are known to match without being read."
+            );
+        }
+        Ok(text + &self.reasons(&findings))
+    }
+
+    fn examine(&self, group: usize, cx: &Context) -> Result<Finding> {
+        let (dataset, mut pages) = (&self.parent.dataset, Vec::new());
+        let mut plan = self.first_look(group, cx)?;
+        if !plan.outlook.open().is_empty() {
+            plan = GroupPlan::clone(&*self.group_plan(group, cx)?);
+        }
+        let is_read =
+            |(means, possible): &(Means, Runs)| *means == Means::Statistics && !possible.is_empty();
+        if plan.trail.iter().any(is_read) {
+            let leaves = self
+                .condition
+                .atoms
+                .iter()
+                .flat_map(|atom| atom.leaves(&dataset.schema));
+            for leaf in leaves.collect::<BTreeSet<_>>() {
+                let zones = dataset
+                    .chunk(group, leaf, cx)
+                    .and_then(|mut chunk| chunk.zones(cx));
+                let zones = zones.map_err(|error| dataset.blame(group, leaf, error))?;
+                pages.extend(zones.iter().map(|zone| skipped_by(&plan, &zone.rows)));
+            }
+        }
+        Ok(Finding { group, plan, pages })
+    }
+
+    /// For each comparison that still has rows to read, why.
+    fn reasons(&self, findings: &[Finding]) -> String {
+        let mut text = String::new();
+        for (index, atom) in self.condition.atoms.iter().enumerate() {
+            let is_open = |plan: &&GroupPlan| {
+                !plan.atoms[index]
+                    .outlook
+                    .open()
+                    .and(&plan.outlook.open())
+                    .is_empty()
+            };
+            let open: Vec<&GroupPlan> = findings.iter().map(|f| &f.plan).filter(is_open).collect();
+            if open.is_empty() {
+                continue;
+            }
+            let name = atom.subject.name(&self.parent.dataset.schema);
+            let _ = writeln!(
+                text,
+                "\n{name} is read in {} of {} row groups:",
+                open.len(),
+                findings.len()
+            );
+            if !atom.can_use_statistics() {
+                text += "  metadata says nothing of lengths, or of how two fields compare\n";
+                continue;
+            }
+            for means in &Means::ALL[1..] {
+                let has_it = open
+                    .iter()
+                    .filter(|plan| plan.atoms[index].tried.contains(means))
+                    .count();
+                let why = match has_it {
+                    0 => "none that this comparison can use".to_owned(),
+                    _ => format!("allows a match in the {has_it} where it can be used"),
+                };
+                let _ = writeln!(text, "  {:<14}{why}", means.name());
+            }
+        }
+        text
+    }
+}
