@@ -4,6 +4,8 @@ import os
 import signal
 import subprocess
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from harness.mount import COLFS, wait_until
@@ -135,3 +137,22 @@ def test_status_follows_a_measuring_pass_until_it_ends(colfs, mount, vast):
                 assert terminal.process.wait(20) == 0
         finally:
             waiting.kill()
+
+
+def test_a_slow_start_shows_progress(mount, tmp_path):
+    """The source is inside another mount, whose daemon is stopped for as long as the test likes."""
+    pq.write_table(pa.table({"id": range(4321)}), tmp_path / "inner")
+    pq.write_table(pa.table({"file": [(tmp_path / "inner").read_bytes()]}), tmp_path / "outer")
+    outer = mount(tmp_path / "outer")
+    pid = outer.counter("pid")
+    os.kill(pid, signal.SIGSTOP)
+    with Terminal([COLFS, "cat", outer / "columns/file/raw/1", "count"]) as terminal:
+        try:
+            terminal.expect("opening the dataset")
+        finally:
+            os.kill(pid, signal.SIGCONT)
+        terminal.expect("4321")
+
+
+def test_a_pipe_is_refused_as_a_source(sh, files):
+    assert "save it first" in sh(f"! {COLFS} mount <(cat data) mnt 2>&1", files)

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use clap::CommandFactory;
 use clap_mangen::Man;
-use clap_mangen::roff::{Roff, roman};
+use clap_mangen::roff::{Roff, bold, roman};
 
 use super::arguments::{Command, Generated};
 use super::failure::{Outcome, written};
@@ -29,9 +29,11 @@ fn man_page(out: &mut Vec<u8>) -> io::Result<()> {
     man.render_name_section(out)?;
     man.render_synopsis_section(out)?;
     man.render_description_section(out)?;
-    for command in colfs.get_subcommands() {
+    for command in colfs.get_subcommands_mut() {
         let (man, mut body) = (Man::new(command.clone()), Vec::new());
-        man.render_synopsis_section(&mut body)?;
+        let usage = command.render_usage().to_string();
+        let usage = bold(usage.trim_start_matches("Usage: "));
+        Roff::new().text([usage]).to_writer(&mut body)?;
         man.render_description_section(&mut body)?;
         man.render_options_section(&mut body)?;
         writeln!(out, ".SH \"COLFS {}\"", command.get_name().to_uppercase())?;

@@ -117,8 +117,8 @@ fn release_by_helper(dir: &Path, lazy: bool) -> Result<()> {
 pub fn anchor(source: &Path) -> Result<PathBuf> {
     let anchored = std::path::absolute(source).and_then(|path| {
         if path.starts_with("/dev/fd") || path.starts_with("/proc") || path == *"/dev/stdin" {
-            // A pipe has no real path. The dataset refuses it with the reason.
-            return Ok(path.canonicalize().unwrap_or(path));
+            let cause = "not a file on disk; colfs must seek, so save it first";
+            return path.canonicalize().map_err(|_| io::Error::other(cause));
         }
         let climbs = |above: &&Path| above.components().next_back() == Some(Component::ParentDir);
         let Some(climb) = path.ancestors().find(climbs) else {

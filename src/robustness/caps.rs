@@ -1,7 +1,6 @@
 //! Holds a piece of work to a memory and a time cap.
 
 use std::alloc::{GlobalAlloc, Layout, System};
-use std::io::Write;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -52,7 +51,7 @@ pub fn within<T: Send + 'static>(
     let _turn = ONE_AT_A_TIME.lock();
     // An abort leaves no report, so this is the way to learn which input caused it.
     if std::env::var_os("COLFS_NAME_CASES").is_some() {
-        writeln!(std::io::stderr(), "{name}").unwrap();
+        eprintln!("{name}");
     }
     let before = LIVE.load(Relaxed);
     PEAK.store(before, Relaxed);
