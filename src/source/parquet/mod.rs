@@ -15,6 +15,8 @@ mod page_map;
 mod reader;
 mod schema;
 mod stats;
+#[cfg(test)]
+mod tests;
 mod thrift;
 mod types;
 mod variant;
