@@ -111,7 +111,7 @@ def test_raw_gives_the_bytes_of_a_line(data, mount):
         assert failure.value.errno == errno.ENOENT
 
 
-@pytest.mark.parametrize(("name", "content"), [("2.parquet", b""), ("2.parquet", b"text"), ("2", b"PAR1 and cut short")])
+@pytest.mark.parametrize(("name", "content"), [("2.parquet", b""), ("2.parquet", b"text"), ("2", b"PAR1\x15\4\x15")])
 def test_a_damaged_file_fails_the_mount_unless_it_is_skipped(data, mount, name, content):
     write(data / "1.parquet", {"n": [1]})
     (data / name).write_bytes(content)

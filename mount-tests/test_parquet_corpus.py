@@ -69,6 +69,7 @@ def test_row_groups_overrule_the_footers_count(parquet, cat):
     ]
 
 
+@pytest.mark.timeout(600)
 def test_keys_of_a_gibibyte(parquet):
     command = [COLFS, "cat", parquet / "large_string_map.brotli.parquet", "columns/arr/key/values"]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as reader:

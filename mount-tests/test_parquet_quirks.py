@@ -208,7 +208,7 @@ WRONG_STATISTICS = {
     "signed bytes": (b"parquet-mr version 1.8.1", ["a", "b", "é"], {f.OLD_MIN: b"b", f.OLD_MAX: b"b", **EXACT}),
     "signed integers": (b"parquet-mr version 1.8.1", UNSIGNED, {f.OLD_MIN: int64(2), f.OLD_MAX: int64(2)}),
     "cut without a word": (b"parquet-mr version 1.12.0", ["abc", "xyz"], {f.MIN: b"a", f.MAX: b"y"}),
-    "NaN": (b"parquet-cpp version 1.3.2", [1.0, 2.0], {f.MIN: NAN, f.MAX: NAN}),
+    "NaN": (b"other", [1.0, 2.0], {f.MIN: NAN, f.MAX: NAN}),
     "crossed": (b"other", [1, 2], {f.MIN: int64(2), f.MAX: int64(1)}),
     "too short": (b"other", [1, 2], {f.MIN: b"\0", f.MAX: b"\7"}),
     "unsigned decimals": (b"Polars", MONEY, {f.MIN: b"\x0a", f.MAX: b"\x14"}),

@@ -8,16 +8,17 @@ use crate::text::{Cell, Table};
 const HEADER: &str =
     "row_group column offset bytes uncompressed_bytes codec encodings entries nulls min max";
 
+pub fn empty() -> Table {
+    Table::new(&Vec::from_iter(HEADER.split(' ')))
+}
+
 /// `offset_of` says where a leaf of a group starts in the file.
 pub fn chunk_table(
     source: &dyn Source,
     offset_of: impl Fn(usize, usize) -> Result<Option<u64>>,
     cx: &Context,
 ) -> Result<Table> {
-    let (outline, mut table) = (
-        source.outline(),
-        Table::new(&Vec::from_iter(HEADER.split(' '))),
-    );
+    let (outline, mut table) = (source.outline(), empty());
     let schema = &outline.schema;
     for group in 0..outline.group_rows.len() {
         for leaf in schema.root().leaves.clone() {

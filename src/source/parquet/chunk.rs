@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::column::Column;
-use super::decode::{Dictionary, Levels};
+use super::decode::{self, Levels};
 use super::footer::{Footer, MAGIC};
 use super::format::{ColumnChunk, ColumnIndex, ColumnMetaData, PageType};
 use super::page::StoredPage;
@@ -13,6 +13,7 @@ use super::thrift::Thrift;
 use super::writer::Writer;
 use crate::model::{Batch, Error, Result, names};
 use crate::runtime::{Context, Keep, Key, Storage};
+use crate::source::dictionary::Dictionary;
 
 impl ColumnMetaData {
     /// Where the footer puts the chunk. Old writers left the dictionary's header out of its length.
@@ -147,9 +148,9 @@ impl StoredChunk {
             if page.header.r#type != PageType::DICTIONARY_PAGE {
                 return Err(Error::damaged("the chunk has none"));
             }
-            let uses = self.entries() as usize;
+
             self.with_bytes(&page, cx, |bytes| {
-                Dictionary::decode(&self.column, &page, bytes, uses)
+                decode::dictionary(&self.column, &page, bytes, self.entries())
             })
         };
         cx.cached(self.key(0), Keep::Passing, load)

@@ -6,38 +6,21 @@ use super::column::Column;
 use super::encoding::{Input, bit_packed_levels, hybrid};
 use super::format::{Encoding, PageType};
 use super::page::{StoredPage, entry_count};
-use crate::model::{Batch, Error, Picks, Result, Values, unique_id};
-use crate::runtime::{Weigh, count_equal, vectorised};
+use crate::model::{Batch, Error, Result};
+use crate::runtime::{count_equal, vectorised};
+use crate::source::dictionary::Dictionary;
 
-pub struct Dictionary {
-    pub values: Arc<Values>,
-    longest: usize,
-    /// See `Slice::dictionary`.
-    id: Option<u64>,
-}
-
-impl Weigh for Dictionary {
-    fn weight(&self) -> usize {
-        self.values.heap_bytes()
-    }
-}
-
-impl Dictionary {
-    /// `uses` is how many entries the chunk has.
-    pub fn decode(column: &Column, page: &StoredPage, bytes: &[u8], uses: usize) -> Result<Self> {
-        let header = page.header.dictionary_page_header.as_ref();
-        let header = header.ok_or_else(|| Error::damaged("the chunk has no dictionary"))?;
-        let values = column.decode(Encoding::PLAIN, bytes, entry_count(header.num_values)?)?;
-        let longest = match &values {
-            Values::Bytes(strings) => strings.iter().map(<[u8]>::len).max().unwrap_or(0),
-            _ => 0,
-        };
-        Ok(Self {
-            id: (values.len() <= uses / 3).then(unique_id),
-            values: Arc::new(values),
-            longest,
-        })
-    }
+/// `uses` is how many entries the chunk has.
+pub fn dictionary(
+    column: &Column,
+    page: &StoredPage,
+    bytes: &[u8],
+    uses: u64,
+) -> Result<Dictionary> {
+    let header = page.header.dictionary_page_header.as_ref();
+    let header = header.ok_or_else(|| Error::damaged("the chunk has no dictionary"))?;
+    let values = column.decode(Encoding::PLAIN, bytes, entry_count(header.num_values)?)?;
+    Ok(Dictionary::new(values, uses))
 }
 
 /// A data page's levels, and where its values start.
@@ -105,16 +88,7 @@ impl<'a> Levels<'a> {
         let (values, picks) = if self.encoding.uses_dictionary() && present > 0 {
             let (dictionary, mut input) = (dictionary()?, Input::new(self.values));
             let width = input.byte()?.into();
-            let indices: Vec<u32> = hybrid(input.rest(), width, present)?;
-            if highest(&indices) as usize >= dictionary.values.len() {
-                return Err(Error::damaged("an index is past the end of the dictionary"));
-            }
-            let picks = Picks::new(
-                indices,
-                &dictionary.values,
-                dictionary.longest,
-                dictionary.id,
-            );
+            let picks = dictionary.pick(hybrid(input.rest(), width, present)?)?;
             (dictionary.values.clone(), Some(Arc::new(picks)))
         } else {
             (
@@ -134,9 +108,9 @@ impl<'a> Levels<'a> {
     }
 }
 
-fn highest<T: Copy + Ord + Default>(items: &[T]) -> T {
+fn highest(levels: &[u8]) -> u8 {
     vectorised(
         #[inline(always)]
-        || items.iter().copied().fold(T::default(), T::max),
+        || levels.iter().copied().fold(0, u8::max),
     )
 }

@@ -4,11 +4,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::bloom::BloomFilter;
-use super::decode::Dictionary;
+
 use super::format::{Encoding, PageType};
 use super::page_map::{MappedPage, PageMap, records_in};
 use crate::model::{Batch, Error, Pick, Result, Value, Values, Zone, limits};
 use crate::runtime::{Context, count_equal};
+use crate::source::dictionary::Dictionary;
 use crate::source::{Chunk, Page};
 
 pub struct ChunkReader(pub Arc<PageMap>);

@@ -16,19 +16,11 @@ use super::format::PageType;
 use super::schema::Leaf;
 use super::stats::{Trust, stored_value};
 use super::thrift::{Binary, Thrift};
-use crate::model::{Batch, Error, ErrorKind, Result, Value, ValueType, names};
+use crate::model::{Error, ErrorKind, Result, Value, ValueType, names};
 use crate::runtime::{Context, Storage};
-use crate::source::layout::{Artifact, Aspect, Entries, Lazy};
+use crate::source::chunk_table;
+use crate::source::layout::{Artifact, Aspect, Entries, lazy};
 use crate::text::{Cell, Table};
-
-/// `make` for `subject`, when it is wanted.
-fn lazy<S: Send + Sync + ?Sized + 'static, T>(
-    subject: &Arc<S>,
-    make: impl Fn(&Arc<S>, &Context) -> Result<T> + Send + Sync + 'static,
-) -> Lazy<T> {
-    let subject = subject.clone();
-    Arc::new(move |cx| make(&subject, cx))
-}
 
 /// Tells damage, which inspection works around, from a failure to read.
 fn unless_damaged<T>(result: Result<T>) -> Result<Result<T>> {
@@ -55,7 +47,7 @@ pub fn file(storage: &Arc<dyn Storage>) -> Entries {
         Ok(footer.metadata.json(&footer.bytes))
     });
     let chunks = lazy(storage, |storage, cx| {
-        chunk_table(&*Footer::cached(&**storage, cx)?, cx)
+        stored_chunks(&*Footer::cached(&**storage, cx)?, cx)
     });
     vec![
         ("metadata.json".into(), Artifact::Json(metadata)),
@@ -83,12 +75,9 @@ fn column_names(footer: &Footer) -> Vec<Vec<u8>> {
     names
 }
 
-fn chunk_table(footer: &Footer, cx: &Context) -> Result<Table> {
-    #[rustfmt::skip]
-    let mut table = Table::new(&[
-        "row_group", "column", "offset", "bytes", "uncompressed_bytes", "codec", "encodings",
-        "entries", "nulls", "min", "max",
-    ]);
+/// Unlike `Source::stats`, this has a row for each stored column, and believes the footer.
+fn stored_chunks(footer: &Footer, cx: &Context) -> Result<Table> {
+    let mut table = chunk_table::empty();
     let names = column_names(footer);
     for (group, stored) in footer.metadata.row_groups.iter().enumerate() {
         cx.cancel.check()?;
@@ -159,7 +148,9 @@ fn chunk_entries(chunk: &Arc<StoredChunk>, cx: &Context) -> Result<Entries> {
     if has_dictionary {
         let lines = Artifact::Lines(
             Aspect::Values,
-            lazy(chunk, |chunk, cx| dictionary(chunk, cx)),
+            lazy(chunk, |chunk, cx| {
+                Ok(chunk.dictionary(cx)?.as_batch(chunk.column.ty))
+            }),
         );
         entries.push(("dictionary".into(), lines));
     }
@@ -169,15 +160,6 @@ fn chunk_entries(chunk: &Arc<StoredChunk>, cx: &Context) -> Result<Entries> {
         entries.push(("bloom_filter.json".into(), Artifact::Json(filter)));
     }
     Ok(entries)
-}
-
-fn dictionary(chunk: &StoredChunk, cx: &Context) -> Result<Arc<Batch>> {
-    let values = chunk.dictionary(cx)?.values.clone();
-    Ok(Arc::new(Batch {
-        entries: values.len(),
-        values,
-        ..Batch::flat(chunk.column.ty, 0, Default::default())
-    }))
 }
 
 fn bloom_filter(chunk: &StoredChunk, cx: &Context) -> Result<serde_json::Value> {

@@ -8,10 +8,10 @@ use super::super::format::{ColumnIndex, PageType};
 use super::super::page::{StoredPage, blame};
 use super::super::thrift::Thrift;
 use super::page_list::PageList;
-use super::{bound_cells, lazy, number, unless_damaged};
+use super::{bound_cells, number, unless_damaged};
 use crate::model::{Error, Result};
 use crate::runtime::Context;
-use crate::source::layout::{Artifact, Aspect, Entries};
+use crate::source::layout::{Artifact, Aspect, Entries, lazy};
 use crate::text::{Cell, Table};
 
 pub fn entries(chunk: &Arc<StoredChunk>) -> [(String, Artifact); 2] {
