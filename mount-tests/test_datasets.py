@@ -78,7 +78,10 @@ def test_a_field_may_be_required_in_one_file_only(data, cat):
 def test_files_may_disagree_on_a_type_or_a_shape(data, cat):
     write(data / "1.parquet", {"v": [1], "x": [1]})
     write(data / "2.parquet", {"v": ["one"], "x": [[2]]})
-    assert records(cat(data, "records/all.jsonl")) == [{"v": 1, "x": 1, "x@2": None}, {"v": "one", "x": None, "x@2": [2]}]
+    assert records(cat(data, "records/all.jsonl")) == [
+        {"v": 1, "x": 1, "x@2": None},
+        {"v": "one", "x": None, "x@2": [2]},
+    ]
     assert "int64|string" in cat(data, "schema")
     assert "string" not in cat(data, "files/1.parquet/schema")
 

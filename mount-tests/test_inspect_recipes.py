@@ -21,8 +21,14 @@ def sales(tmp_path_factory):
     settings |= {"row_group_size": 750, "max_rows_per_page": 150, "write_batch_size": 150, "write_page_checksum": True}
     for number, month in enumerate(["january", "february", "march"]):
         ids = np.arange(1500) + 1500 * number
-        urls = [f"https://example.com/a/rather/long/path/to/the/page/of/an/item/{n if 750 <= n < 1500 else 0}" for n in ids]
-        write(folder / f"{month}.parquet", {"id": ids, "price": ids % 9 * (1.5 if number == 2 else 1), "url": urls}, **settings)
+        urls = [
+            f"https://example.com/a/rather/long/path/to/the/page/of/an/item/{n if 750 <= n < 1500 else 0}" for n in ids
+        ]
+        write(
+            folder / f"{month}.parquet",
+            {"id": ids, "price": ids % 9 * (1.5 if number == 2 else 1), "url": urls},
+            **settings,
+        )
     damaged = folder / "february.parquet"
     chunk, data = pq.read_metadata(damaged).row_group(0).column(0), bytearray(damaged.read_bytes())
     data[chunk.data_page_offset + chunk.total_compressed_size * 7 // 10] ^= 1

@@ -20,7 +20,9 @@ def parquet(corpus):
     return corpus / "parquet"
 
 
-@pytest.mark.parametrize("name", ["binary_packed", "byte_array", "encoding_optional_column", "encoding_required_column"])
+@pytest.mark.parametrize(
+    "name", ["binary_packed", "byte_array", "encoding_optional_column", "encoding_required_column"]
+)
 def test_delta_encodings_give_the_expected_csv(parquet, cat, name):
     shown = csv.reader(io.StringIO(cat(parquet / f"delta_{name}.parquet", "records/all.csv")))
     expected = csv.reader(io.StringIO((parquet / f"delta_{name}_expect.csv").read_text()))

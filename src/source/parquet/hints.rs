@@ -113,10 +113,10 @@ fn mark_old_calendar<'a>(lookup: impl Fn(&str) -> Option<&'a [u8]>, columns: &mu
 /// A zone as Java names it: a region, or an offset that may follow `GMT` or `UTC`.
 fn zone(name: &str) -> Option<TimeZone> {
     let offset = name.trim_start_matches(char::is_alphabetic);
-    let name = if offset.starts_with(['+', '-']) {
-        offset
-    } else {
-        name
+    let name = match offset.as_bytes() {
+        [b'+' | b'-', _] | [b'+' | b'-', _, b':', ..] => [&offset[..1], &offset[1..]].join("0"),
+        [b'+' | b'-', ..] => offset.to_owned(),
+        _ => name.to_owned(),
     };
     (jiff::fmt::temporal::DateTimeParser::new().parse_time_zone(name)).ok()
 }

@@ -14,7 +14,7 @@ use crate::model::{Bounds, ChunkStats, Value, ValueType, Values, Zone};
 pub struct Trust {
     /// The type has an order, and so bounds mean something.
     has_order: bool,
-    /// That order is the one that `min` and `max` are in, where everything is signed.
+    /// That order is signed, as `min` and `max` are meant to be.
     is_signed: bool,
     /// `min_value` and `max_value`, and the column index.
     current: bool,
@@ -68,7 +68,7 @@ impl Trust {
             || has_dictionary && writer.is_before(Product::Polars, (2, 2));
         Self {
             has_order,
-            is_signed,
+            is_signed: is_signed || matches!(column.ty, ValueType::Decimal { .. }),
             current: is_sound && is_in_order,
             deprecated: is_sound && is_signed,
             exactness: !(may_be_enumeration && overstates),
@@ -76,7 +76,7 @@ impl Trust {
         }
     }
 
-    /// For inspection: the bounds as stored, unless they are in an order other than the type's.
+    /// For inspection: the bounds as stored, unless they are not even meant for the type's order.
     pub fn shown_bounds(self, statistics: Option<&Statistics>) -> Option<[&Binary; 2]> {
         let stored = statistics.filter(|_| self.has_order)?;
         let deprecated = pair(&stored.min, &stored.max);

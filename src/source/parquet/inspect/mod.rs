@@ -96,7 +96,7 @@ fn stored_chunks(footer: &Footer, cx: &Context) -> Result<Table> {
                 number(metadata.total_compressed_size),
                 number(metadata.total_uncompressed_size),
                 metadata.codec.to_string().into(),
-                encodings.join(",").into(),
+                (!encodings.is_empty()).then(|| encodings.join(",")).into(),
                 number(metadata.num_values),
                 (statistics.as_ref().and_then(|s| s.null_count).map(number)).into(),
                 min,
