@@ -1,31 +1,74 @@
 //! Runs the automaton over columns whose values are already text.
 
-use super::Automaton;
+use super::{Automaton, State};
 use crate::model::{Error, Result};
 use crate::runtime::vectorised;
 use crate::text::{Cells, Pen, STRIDE, Sink, Span};
 
 /// The entries of one state's leaf, for some whole records.
-pub struct Lane<'a> {
-    pub cells: Cells<'a>,
+pub struct Lane<'a, S> {
+    pub cells: Cells<'a, S>,
     pub rep: &'a [u8],
     pub def: &'a [u8],
+}
+
+/// What to do at one entry. Its levels are looked at beforehand, a column at a time, so that
+/// going from one state to the next takes a single load.
+#[derive(Clone, Copy)]
+struct Move {
+    before: Span,
+    after: Span,
+    next: u32,
+}
+
+/// A lane as the automaton goes through it.
+struct Track<'a, S> {
+    cells: Cells<'a, S>,
+    /// Empty for a state that does not repeat.
+    moves: Vec<Move>,
+    used: usize,
+}
+
+impl State {
+    fn moves<S: Sink>(&self, lane: &Lane<S>) -> Vec<Move> {
+        let level = |levels: &[u8], entry: usize, otherwise: usize| {
+            levels.get(entry).map_or(otherwise, |&level| level.into())
+        };
+        let at = |entry: usize| {
+            let (rep, next_rep) = (level(lane.rep, entry, 0), level(lane.rep, entry + 1, 0));
+            let def = level(lane.def, entry, self.def_levels - 1);
+            Move {
+                before: self.before[rep * self.def_levels + def],
+                after: self.after[next_rep * self.def_levels + def],
+                next: self.next[next_rep] as u32,
+            }
+        };
+        (0..if self.repeats { lane.cells.count() } else { 0 })
+            .map(at)
+            .collect()
+    }
 }
 
 impl Automaton {
     /// Writes `records` records, and tells `ended` where in `out` each ends.
     pub fn run<S: Sink>(
         &self,
-        lanes: &[Lane],
+        lanes: &[Lane<S>],
         records: usize,
         out: &mut S,
         mut ended: impl FnMut(usize),
     ) -> Result<()> {
-        let constant =
-            |(state, lane): (&super::State, &Lane)| state.longest * lane.cells.spans.len();
-        let at_most = self.states.iter().zip(lanes).map(constant).sum::<usize>()
-            + lanes.iter().map(|lane| lane.cells.total).sum::<usize>();
-        let (mut used, mut agree) = (vec![0; lanes.len()], true);
+        let (mut at_most, mut agree) = (0, true);
+        let mut tracks: Vec<_> = (self.states.iter().zip(lanes))
+            .map(|(state, lane)| {
+                at_most += state.longest * lane.cells.count() + lane.cells.most_bytes();
+                Track {
+                    cells: lane.cells,
+                    moves: state.moves(lane),
+                    used: 0,
+                }
+            })
+            .collect();
         vectorised(
             #[inline(always)]
             || {
@@ -34,57 +77,43 @@ impl Automaton {
                     #[inline(always)]
                     |pen| {
                         for _ in 0..records {
-                            agree &= self.record(lanes, &mut used, pen).is_some();
+                            agree &= record(&mut tracks, &self.constants, pen).is_some();
                             ended(pen.position());
                         }
                     },
                 );
             },
         );
-        if !agree
-            || !used
-                .into_iter()
-                .eq(lanes.iter().map(|lane| lane.cells.spans.len()))
-        {
+        if !agree || tracks.iter().any(|track| track.used != track.cells.count()) {
             return Err(Error::damaged(
                 "the levels of the columns contradict each other",
             ));
         }
         Ok(())
     }
+}
 
-    /// `None` if a leaf runs out of entries.
-    #[inline(always)]
-    fn record(&self, lanes: &[Lane], used: &mut [usize], pen: &mut impl Pen) -> Option<()> {
-        let mut current = 0;
-        while let Some(state) = self.states.get(current) {
-            let (lane, entry) = (&lanes[current], used[current]);
-            let cell = *lane.cells.spans.get(entry)?;
-            used[current] += 1;
-            if !state.repeats {
-                lane.cells.write(cell, pen);
-                current += 1;
-                continue;
-            }
-            let level = |levels: &[u8], entry: usize, otherwise: usize| {
-                levels.get(entry).map_or(otherwise, |&level| level.into())
-            };
-            let (rep, next_rep) = (level(lane.rep, entry, 0), level(lane.rep, entry + 1, 0));
-            let def = level(lane.def, entry, state.def_levels - 1);
-            self.write(state.before[rep * state.def_levels + def], pen);
-            lane.cells.write(cell, pen);
-            self.write(state.after[next_rep * state.def_levels + def], pen);
-            current = state.next[next_rep];
-        }
-        Some(())
+/// `None` if a leaf runs out of entries.
+#[inline(always)]
+fn record<S: Sink>(tracks: &mut [Track<S>], constants: &[u8], pen: &mut S::Pen<'_>) -> Option<()> {
+    let mut current = 0;
+    while let Some(track) = tracks.get_mut(current) {
+        let entry = track.used;
+        track.used += 1;
+        let Some(&Move {
+            before,
+            after,
+            next,
+        }) = track.moves.get(entry)
+        else {
+            track.cells.write(entry, pen)?;
+            current += 1;
+            continue;
+        };
+        pen.copy::<STRIDE>(constants, before.start as usize, before.len as usize);
+        track.cells.write(entry, pen)?;
+        pen.copy::<STRIDE>(constants, after.start as usize, after.len as usize);
+        current = next as usize;
     }
-
-    #[inline(always)]
-    fn write(&self, constant: Span, pen: &mut impl Pen) {
-        pen.copy::<STRIDE>(
-            &self.constants,
-            constant.start as usize,
-            constant.len as usize,
-        );
-    }
+    Some(())
 }

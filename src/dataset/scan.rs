@@ -58,17 +58,8 @@ impl<'a> Scan<'a> {
                 (column.chunk, column.cursor) = (None, None);
             }
         }
-        // First the pages that no other thread is decoding: by then the others may be ready.
-        for wait in [false, true] {
-            for index in 0..self.columns.len() {
-                if !self.columns[index].holds(rows.get(0)) {
-                    let (leaf, loaded) = (
-                        self.columns[index].leaf,
-                        self.load(index, rows.get(0), wait),
-                    );
-                    loaded.map_err(|error| self.dataset.blame(group, leaf, error))?;
-                }
-            }
+        if !self.columns.iter().all(|column| column.holds(rows.get(0))) {
+            self.turn_pages(rows.get(0))?;
         }
         let end = self.cursors().map(|cursor| cursor.rows().end).min();
         let row_bytes: usize = self.cursors().map(|cursor| cursor.row_bytes).sum();
@@ -83,6 +74,24 @@ impl<'a> Scan<'a> {
             .flat_map(|column| &mut column.cursor);
         cursors.for_each(|cursor| cursor.take(&taken));
         Ok(Some(taken))
+    }
+
+    fn turn_pages(&mut self, row: u32) -> Result<()> {
+        // First the pages that no other thread is decoding: by then the others may be ready.
+        for wait in [false, true] {
+            for index in 0..self.columns.len() {
+                if !self.columns[index].holds(row) {
+                    let (leaf, loaded) = (self.columns[index].leaf, self.load(index, row, wait));
+                    loaded.map_err(|error| self.dataset.blame(self.group, leaf, error))?;
+                }
+            }
+        }
+        // Other threads are at other pages, and the next block needs these again.
+        let engine = &self.cx.engine;
+        engine
+            .cache
+            .expect_passing(self.held_bytes() * (engine.threads + 1));
+        Ok(())
     }
 
     fn load(&mut self, index: usize, row: u32, wait: bool) -> Result<()> {

@@ -4,9 +4,11 @@ use std::hint::select_unpredictable;
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::model::{Pick, Result, Slice, Values, fingerprint, limits};
-use crate::runtime::{Context, Keep, Key, Weigh, vectorised};
-use crate::text::{Cells, Dialect, Sink, Span, Style, interleave, write_values};
+use crate::model::{Pick, Result, Slice, Values, fingerprint};
+use crate::runtime::{Context, Keep, Key};
+use crate::text::{
+    Cells, Dialect, Sink, Span, Style, Texts, gather_strings, interleave, write_values,
+};
 
 /// A smaller dictionary is rendered again sooner than it is found in the cache.
 const CACHED_DICTIONARY_BYTES: usize = 2048;
@@ -51,56 +53,19 @@ impl Frame {
     }
 }
 
-/// Some values as text, after the text of each kind of null.
-#[derive(Default)]
-struct Rendered<S> {
-    text: S,
-    values: Vec<Span>,
-    /// By definition level.
-    nulls: Vec<Span>,
-}
-
-impl<S: Sink> Weigh for Rendered<S> {
-    fn weight(&self) -> usize {
-        self.text.text().len() + self.values.capacity() * size_of::<Span>()
-    }
-}
-
-impl<S: Sink> Rendered<S> {
-    fn fill(
-        &mut self,
-        frame: &Frame,
-        style: &Style,
-        values: &Values,
-        range: Range<usize>,
-    ) -> Result<()> {
-        self.text.rewind(0);
-        self.nulls.clear();
-        for null in &frame.nulls {
-            let start = self.text.position();
-            self.text.append(null);
-            self.nulls.push(Span::between(start, start + null.len()));
-        }
-        self.nulls.push(Span::default());
-        write_values(style, values, range, &mut self.text, &mut self.values);
-        limits::FIELD_TEXT_BYTES.check(self.text.position())?;
-        self.text.pad();
-        Ok(())
-    }
-}
-
 /// Keeps its buffers from one slice to the next.
 pub struct ColumnText<'a, S> {
     frame: &'a Frame,
     style: Option<Style>,
-    own: Rendered<S>,
+    own: Texts<S>,
     /// The rendered dictionary that the last slice used, with its id.
-    dictionary: Option<(u64, Arc<Rendered<S>>)>,
-    picked_values: Values,
-    picked_spans: Vec<Span>,
-    /// With the nulls in their places; empty if the last slice had no levels.
-    merged_spans: Vec<Span>,
-    total: usize,
+    dictionary: Option<(u64, Arc<Texts<S>>)>,
+    picked: Values,
+    /// 0, 1, 2…: the picks of values that are each used once.
+    counting: Vec<u32>,
+    /// The picks with those of the nulls in their places.
+    merged: Vec<u32>,
+    unused_spans: Vec<Span>,
 }
 
 impl<'a, S: Sink> ColumnText<'a, S> {
@@ -108,16 +73,16 @@ impl<'a, S: Sink> ColumnText<'a, S> {
         Self {
             frame,
             style: None,
-            own: Rendered::default(),
+            own: Texts::default(),
             dictionary: None,
-            picked_values: Values::default(),
-            picked_spans: Vec::new(),
-            merged_spans: Vec::new(),
-            total: 0,
+            picked: Values::default(),
+            counting: Vec::new(),
+            merged: Vec::new(),
+            unused_spans: Vec::new(),
         }
     }
 
-    /// The values that `slice` picks as one run, and their style.
+    /// The values to render for `slice` as one run, and their style.
     fn prepare<'v>(
         frame: &Frame,
         style: &'v mut Option<Style>,
@@ -127,98 +92,80 @@ impl<'a, S: Sink> ColumnText<'a, S> {
         style.take_if(|style| style.ty != slice.ty);
         let new = || Style::new(slice.ty, frame.dialect, &frame.prefix, &frame.suffix);
         let style = style.get_or_insert_with(new);
-        match &slice.pick {
-            _ if slice.dictionary.is_some() => (style, slice.values, 0..slice.values.len()),
-            Pick::Range(range) => (style, slice.values, range.clone()),
-            pick => {
+        match (&slice.pick, slice.values, &mut *picked) {
+            _ if slice.dictionary.is_some() => return (style, slice.values, 0..slice.values.len()),
+            (Pick::Range(range), ..) => return (style, slice.values, range.clone()),
+            (Pick::Indices(picks), Values::Bytes(strings), Values::Bytes(out)) => {
+                gather_strings(strings, picks, out)
+            }
+            (pick, values, _) => {
                 picked.clear();
-                picked.extend(slice.values, pick);
-                (style, picked, 0..pick.len())
+                picked.extend(values, pick);
             }
         }
+        (style, picked, 0..slice.pick.len())
     }
 
-    pub fn fill(&mut self, slice: &Slice, cx: &Context) -> Result<()> {
+    /// A cell for each entry of `slice`.
+    pub fn cells<'v>(&'v mut self, slice: &Slice<'v>, cx: &Context) -> Result<Cells<'v, S>> {
         let frame = self.frame;
-        let (style, values, range) =
-            Self::prepare(frame, &mut self.style, &mut self.picked_values, slice);
+        let (style, values, range) = Self::prepare(frame, &mut self.style, &mut self.picked, slice);
+        let first_null = range.len() as u32;
         self.dictionary
             .take_if(|(id, _)| Some(*id) != slice.dictionary);
         match (slice.dictionary, &self.dictionary) {
-            (None, _) => self.own.fill(frame, style, values, range)?,
+            (None, _) => self.own.fill(style, values, range, &frame.nulls)?,
             (Some(id), None) => {
                 let render = || {
-                    let mut rendered = Rendered::default();
-                    rendered
-                        .fill(frame, style, values, range)
-                        .map(|()| rendered)
+                    let mut texts = Texts::default();
+                    texts
+                        .fill(style, values, range, &frame.nulls)
+                        .map(|()| texts)
                 };
-                let rendered = match values.heap_bytes() < CACHED_DICTIONARY_BYTES {
+                let texts = match values.heap_bytes() < CACHED_DICTIONARY_BYTES {
                     true => Arc::new(render()?),
                     false => cx.cached(Key::new(id, frame.key), Keep::Passing, render)?,
                 };
-                self.dictionary = Some((id, rendered));
+                self.dictionary = Some((id, texts));
             }
             (Some(_), Some(_)) => {}
         }
-        vectorised(
-            #[inline(always)]
-            || self.place(slice),
-        );
-        Ok(())
-    }
-
-    /// Gives each entry its span.
-    #[inline(always)]
-    fn place(&mut self, slice: &Slice) {
-        let (present, nulls) = match &self.dictionary {
-            Some((_, rendered)) => {
-                self.picked_spans.clear();
-                slice.pick.gather(&rendered.values, &mut self.picked_spans);
-                (&self.picked_spans[..], &rendered.nulls[..])
+        let (texts, present) = match (&self.dictionary, &slice.pick) {
+            (Some((_, texts)), Pick::Indices(indices)) => (&**texts, *indices),
+            (dictionary, pick) => {
+                let first = dictionary.as_ref().map_or(0, |_| pick.get(0));
+                self.counting
+                    .extend(self.counting.len() as u32..(first + pick.len()) as u32);
+                let texts = dictionary.as_ref().map_or(&self.own, |(_, texts)| texts);
+                (texts, &self.counting[first..first + pick.len()])
             }
-            None => (&self.own.values[..], &self.own.nulls[..]),
         };
-        self.merged_spans.resize(slice.def.len(), Span::default());
-        let (mut next, last) = (0, present.len().saturating_sub(1));
-        let values = if present.is_empty() { nulls } else { present };
-        for (span, &def) in self.merged_spans.iter_mut().zip(slice.def) {
-            let has_value = def == slice.max_def;
-            *span =
-                select_unpredictable(has_value, values[next.min(last)], nulls[usize::from(def)]);
-            next += usize::from(has_value);
+        if slice.def.is_empty() {
+            return Ok(texts.cells(present));
         }
-        self.total = self.spans().iter().map(|span| span.len as usize).sum();
-    }
-
-    #[inline(always)]
-    fn spans(&self) -> &[Span] {
-        match &self.dictionary {
-            _ if !self.merged_spans.is_empty() => &self.merged_spans,
-            Some(_) => &self.picked_spans,
-            None => &self.own.values,
-        }
-    }
-
-    /// The entries of the last slice.
-    pub fn cells(&self) -> Cells<'_> {
-        let rendered = self
-            .dictionary
-            .as_ref()
-            .map_or(&self.own, |(_, rendered)| rendered);
-        Cells::new(rendered.text.text(), self.spans(), self.total)
+        self.merged.resize(slice.def.len(), 0);
+        merge_nulls(slice, present, first_null, &mut self.merged);
+        Ok(texts.cells(&self.merged))
     }
 
     /// Writes the cells one after another: straight to `out`, where no cell is used twice.
     pub fn write(&mut self, slice: &Slice, out: &mut S, cx: &Context) -> Result<()> {
         if slice.dictionary.is_some() || !slice.def.is_empty() {
-            self.fill(slice, cx)?;
-            interleave(&[self.cells()], out);
+            interleave(&[self.cells(slice, cx)?], out);
         } else {
             let (style, values, range) =
-                Self::prepare(self.frame, &mut self.style, &mut self.picked_values, slice);
-            write_values(style, values, range, out, &mut self.own.values);
+                Self::prepare(self.frame, &mut self.style, &mut self.picked, slice);
+            write_values(style, values, range, out, &mut self.unused_spans);
         }
         Ok(())
+    }
+}
+
+fn merge_nulls(slice: &Slice, present: &[u32], first_null: u32, merged: &mut [u32]) {
+    let (mut next, max_def) = (0, slice.max_def);
+    for (pick, &def) in merged.iter_mut().zip(slice.def) {
+        let value = present.get(next).copied().unwrap_or(0);
+        *pick = select_unpredictable(def == max_def, value, first_null + u32::from(def));
+        next += usize::from(def == max_def);
     }
 }

@@ -175,6 +175,7 @@ impl Format for Delimited {
             })
             .collect();
         move |step, out| {
+            let mut cells = Vec::with_capacity(columns.len());
             for (field, (text, json)) in self.fields.iter().zip(&mut columns) {
                 let slice = match json {
                     Some(json) => json.slice(step, field.first, cx)?,
@@ -183,17 +184,11 @@ impl Format for Delimited {
                 if self.fields.len() == 1 {
                     return text.write(&slice, out, cx);
                 }
-                text.fill(&slice, cx)?;
+                cells.push(text.cells(&slice, cx)?);
             }
-            match self.fields.is_empty() {
+            match cells.is_empty() {
                 true => out.append(&b"\n".repeat(step.rows.len())),
-                false => interleave(
-                    &columns
-                        .iter()
-                        .map(|(text, _)| text.cells())
-                        .collect::<Vec<_>>(),
-                    out,
-                ),
+                false => interleave(&cells, out),
             }
             Ok(())
         }

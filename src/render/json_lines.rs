@@ -43,12 +43,11 @@ impl Assembly {
         step: &'a Step,
         first: usize,
         cx: &Context,
-    ) -> Result<Vec<Lane<'a>>> {
+    ) -> Result<Vec<Lane<'a, S>>> {
         let mut lanes = Vec::with_capacity(columns.len());
         for (index, column) in (first..).zip(columns) {
             let slice = step.scan.column(index);
-            column.fill(&slice, cx)?;
-            let (cells, rep, def) = (column.cells(), slice.rep, slice.def);
+            let (cells, rep, def) = (column.cells(&slice, cx)?, slice.rep, slice.def);
             lanes.push(Lane { cells, rep, def });
         }
         Ok(lanes)

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use super::Content;
 use super::column::{ColumnText, Frame};
 use super::view_text::{Format, Step, ViewText};
-use crate::model::{Batch, Result, Schema, Slice};
+use crate::model::{Batch, Result, Schema, Slice, ValueType, Values};
 use crate::query::View;
-use crate::runtime::{Context, vectorised};
+use crate::runtime::{Context, highest};
 use crate::source::layout::Aspect;
-use crate::text::{Dialect, Pen, Sink};
+use crate::text::{Dialect, Sink, Style, write_values};
 
 pub fn column_lines(view: &View, leaf: usize, aspect: Aspect) -> Arc<dyn Content> {
     lines(view, leaf, Some(aspect))
@@ -111,7 +111,7 @@ fn write_aspect<S: Sink>(
 fn write_levels<S: Sink>(levels: &[u8], usual: u8, entries: usize, out: &mut S) {
     if levels.is_empty() {
         out.append(format!("{usual}\n").repeat(entries).as_bytes());
-    } else if levels.iter().fold(0, |highest, &level| level.max(highest)) < 10 {
+    } else if highest(levels) < 10 {
         let lines: Vec<[u8; 2]> = levels.iter().map(|level| [b'0' + level, b'\n']).collect();
         out.append(lines.as_flattened());
     } else {
@@ -119,21 +119,8 @@ fn write_levels<S: Sink>(levels: &[u8], usual: u8, entries: usize, out: &mut S) 
     }
 }
 
-fn write_numbers<S: Sink>(numbers: impl ExactSizeIterator<Item = u64>, out: &mut S) {
-    const LONGEST_LINE: usize = 21;
-    vectorised(
-        #[inline(always)]
-        || {
-            out.write(
-                numbers.len() * LONGEST_LINE,
-                #[inline(always)]
-                |pen| {
-                    for number in numbers {
-                        pen.digits(number, 1);
-                        pen.byte(b'\n');
-                    }
-                },
-            );
-        },
-    );
+fn write_numbers<S: Sink>(numbers: impl Iterator<Item = u64>, out: &mut S) {
+    let numbers = Values::Int(numbers.map(|n| n as i64).collect());
+    let style = Style::new(ValueType::INT64, Dialect::Text, b"", b"\n");
+    write_values(&style, &numbers, 0..numbers.len(), out, &mut Vec::new());
 }

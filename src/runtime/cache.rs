@@ -13,9 +13,9 @@ use parking_lot::{Condvar, Mutex};
 use super::Cancel;
 use crate::model::{Batch, Result, RowSet, Values};
 
-/// A scan reads each page once, and runs fastest through memory that is still in the processor's
-/// cache. So passing entries start with this share, which grows as evicted ones are missed.
-const FIRST_PASSING_SHARE: usize = 16 << 20;
+/// A scan reads each page once, and touching fresh memory can cost more than decoding into it. So
+/// passing entries start with this share, which grows with scans' needs and as evicted ones are missed.
+const FIRST_PASSING_SHARE: usize = 2 << 20;
 /// The map's node, the `Arc` and the fixed part of a typical value.
 const ENTRY_OVERHEAD: usize = 320;
 const EVICTIONS_REMEMBERED: usize = 16 << 10;
@@ -232,6 +232,12 @@ impl Cache {
         drop(state);
     }
 
+    /// Lets at least this much of what is passing stay, within the budget.
+    pub fn expect_passing(&self, bytes: usize) {
+        let mut state = self.state.lock();
+        state.passing_share = state.passing_share.max(bytes);
+    }
+
     pub fn release(&self, bytes: usize) {
         self.state.lock().reserved -= bytes;
     }
@@ -248,7 +254,7 @@ impl Cache {
         dropped.extend(state.remove(&slot));
         if keep == Keep::Passing {
             let missed = state.evicted_early.pop(&slot).unwrap_or(0);
-            state.passing_share = (state.passing_share + missed).max(weight * 4);
+            state.passing_share = (state.passing_share + missed).max(weight * 2);
         }
         state.clock += 1;
         let entry = Entry {

@@ -1,5 +1,6 @@
 //! The engine that a mount runs on, and one piece of work's handle to it.
 
+use std::cell::RefCell;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -12,6 +13,13 @@ use crate::model::{Error, Result};
 
 /// Bounds the threads that slow requests can tie up; further ones queue.
 const MOST_ERRANDS: usize = 256;
+/// A file up to this size costs less to read whole than to read two parts of.
+const TINY_FILE_BYTES: u64 = 8 << 10;
+
+thread_local! {
+    /// With its storage's id.
+    static LAST_TINY_FILE: RefCell<(u64, Vec<u8>)> = RefCell::default();
+}
 
 #[derive(Debug, Default)]
 pub struct Counters {
@@ -106,10 +114,21 @@ impl Context {
             let cause = format_args!("bytes {start} to {end} are outside the file's {size}");
             return Err(Error::damaged(cause));
         }
-        let counters = &self.engine.counters;
-        counters.source_reads.fetch_add(1, Relaxed);
-        counters.source_bytes_read.fetch_add(end - start, Relaxed);
-        storage.read(start, (end - start) as usize)
+        let read = |start: u64, end: u64| {
+            let counters = &self.engine.counters;
+            counters.source_reads.fetch_add(1, Relaxed);
+            counters.source_bytes_read.fetch_add(end - start, Relaxed);
+            storage.read(start, (end - start) as usize)
+        };
+        if size > TINY_FILE_BYTES {
+            return read(start, end);
+        }
+        LAST_TINY_FILE.with_borrow_mut(|(id, bytes)| {
+            if *id != storage.id() {
+                (*bytes, *id) = (read(0, size)?, storage.id());
+            }
+            Ok(bytes[start as usize..end as usize].to_vec())
+        })
     }
 
     pub fn count_decoded_page(&self) {

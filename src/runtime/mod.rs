@@ -12,4 +12,4 @@ pub use context::{Cancel, Context, Counters, Engine, contain_panic};
 pub use pool::{Pool, Priority};
 pub use progress::{Task, TaskState};
 pub use storage::{LocalFile, Stamp, Storage};
-pub use vector::{count_equal, vectorised};
+pub use vector::{count_equal, highest, vectorised};

@@ -24,3 +24,12 @@ pub fn vectorised<R>(work: impl FnOnce() -> R) -> R {
 pub fn count_equal(levels: &[u8], level: u8) -> usize {
     bytecount::count(levels, level)
 }
+
+/// The greatest of `items`, or 0.
+#[inline]
+pub fn highest<T: Copy + Ord + Default>(items: &[T]) -> T {
+    vectorised(
+        #[inline(always)]
+        || items.iter().copied().fold(T::default(), T::max),
+    )
+}

@@ -51,12 +51,7 @@ impl Codec {
             (reader.take(most as u64 + 1).read_to_end(out)).map_err(failed)
         };
         let found = match self {
-            Self::Snappy => {
-                let size = snap::raw::decompress_len(input).map_err(failed)?;
-                out.resize(start + size.min(plausible), 0);
-                let mut decoder = snap::raw::Decoder::new();
-                (decoder.decompress(input, &mut out[start..])).map_err(failed)?
-            }
+            Self::Snappy => super::snappy::decompress(input, plausible, out)?,
             Self::Lz4Block => {
                 out.resize(start + plausible, 0);
                 lz4_flex::block::decompress_into(input, &mut out[start..]).map_err(failed)?

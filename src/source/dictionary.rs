@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::model::{Batch, Error, Picks, Result, ValueType, Values, unique_id};
-use crate::runtime::{Weigh, vectorised};
+use crate::runtime::{Weigh, highest, vectorised};
 
 pub struct Dictionary {
     pub values: Arc<Values>,
@@ -26,11 +26,7 @@ impl Dictionary {
     }
 
     pub fn pick(&self, indices: Vec<u32>) -> Result<Picks> {
-        let highest = vectorised(
-            #[inline(always)]
-            || indices.iter().copied().fold(0, u32::max),
-        );
-        if highest as usize >= self.values.len() && !indices.is_empty() {
+        if highest(&indices) as usize >= self.values.len() && !indices.is_empty() {
             return Err(Error::damaged("an index is past the end of the dictionary"));
         }
         Ok(Picks::new(indices, &self.values, self.longest, self.id))

@@ -11,6 +11,7 @@ pub mod layout;
 mod orc;
 mod parquet;
 mod shred;
+mod snappy;
 
 use std::ops::Range;
 use std::sync::Arc;

@@ -11,7 +11,7 @@ use crate::runtime::{Context, contain_panic};
 /// The first block is short, so that the first line comes at once.
 const FIRST_BLOCK_BYTES: usize = 64 << 10;
 /// Room for the step that takes a block past its size, so that it need not be moved.
-const OVERSHOOT_BYTES: usize = 512 << 10;
+const OVERSHOOT_BYTES: usize = 384 << 10;
 const BLOCKS_MEASURED_IN_A_TURN: usize = 32;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -109,7 +109,7 @@ impl Job {
         cutter.cut();
         if let Some(block) = &mut block {
             block.truncate(cutter.last.bytes);
-            if block.capacity() > 2 * block.len() {
+            if block.capacity() > 4 * block.len() {
                 block.shrink_to_fit();
             }
         }

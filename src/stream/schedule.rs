@@ -272,13 +272,25 @@ impl Schedule {
         } else {
             Keep::Passing
         };
+        // What a lone reader going straight through has left behind is in the kernel's cache, or
+        // gone down a pipe. Its memory is better used for the next block.
+        let mut runs = self.runs.values().filter(|_| keep == Keep::Passing);
+        let straight = runs.next().filter(|run| {
+            runs.next().is_none() && run.end - run.start > stream.block_bytes() as u64
+        });
+        let index = &self.index;
+        let is_passed = |unit: u64| {
+            straight.is_some_and(|run| index.piece_from_unit(unit) < index.piece_at(run.end))
+        };
         let unwanted = |unit: &u64, _: &mut _| !wanted.iter().any(|units| units.contains(unit));
         for (unit, block) in self.held.extract_if(.., unwanted) {
             stream.engine.cache.release(block.capacity());
-            stream
-                .engine
-                .cache
-                .insert(Self::key(stream, unit), block, keep);
+            if !is_passed(unit) {
+                stream
+                    .engine
+                    .cache
+                    .insert(Self::key(stream, unit), block, keep);
+            }
         }
     }
 

@@ -2,8 +2,9 @@
 
 use std::sync::LazyLock;
 
-use super::pen::STRIDE;
-use super::{Padded, Pen, Sink, Span};
+use super::pen::{Affix, STRIDE};
+use super::{Pen, Sink, Span};
+use crate::model::Strings;
 use crate::runtime::vectorised;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -185,14 +186,14 @@ fn pack(block: &[u8], flag: impl Fn(u8) -> u8) -> u64 {
 pub fn write_strings<S: Sink>(
     escaping: Escaping,
     (bytes, offsets): (&[u8], &[u32]),
-    (prefix, suffix): (&Padded, &Padded),
+    (prefix, suffix): (&[u8], &[u8]),
     out: &mut S,
     spans: &mut [Span],
 ) {
     const WIDE: usize = 2 * STRIDE;
     let marks = Marks::find(escaping, bytes, offsets);
     let replacements = escaping.replacements();
-    let around = prefix.text().len() + suffix.text().len() + 2;
+    let around = prefix.len() + suffix.len() + 2;
     let unescaped = (offsets[spans.len()] - offsets[0]) as usize;
     let at_most = unescaped + marks.count() * 5 + spans.len() * around;
     let is_csv = escaping.is_csv();
@@ -203,6 +204,7 @@ pub fn write_strings<S: Sink>(
                 at_most,
                 #[inline(always)]
                 |pen| {
+                    let (prefix, suffix) = (Affix::<STRIDE>::new(prefix), Affix::<8>::new(suffix));
                     let mut next_mark = marks.cursor(offsets[0] as usize);
                     let mut mark = next_mark();
                     for (span, ends) in spans.iter_mut().zip(offsets.windows(2)) {
@@ -225,6 +227,40 @@ pub fn write_strings<S: Sink>(
                         }
                         suffix.write(pen);
                         *span = Span::between(start, pen.position());
+                    }
+                },
+            );
+        },
+    );
+}
+
+/// Puts the picked strings end to end in `out`.
+pub fn gather_strings(strings: &Strings, picks: &[u32], out: &mut Strings) {
+    out.bytes.clear();
+    out.offsets.resize(picks.len() + 1, 0);
+    let total = picks
+        .iter()
+        .map(|&pick| strings.get(pick as usize).len())
+        .sum();
+    assert!(
+        u32::try_from(total).is_ok(),
+        "a batch holds under 4 GiB of strings"
+    );
+    vectorised(
+        #[inline(always)]
+        || {
+            out.bytes.write(
+                total,
+                #[inline(always)]
+                |pen| {
+                    for (&pick, end) in picks.iter().zip(&mut out.offsets[1..]) {
+                        let ends = &strings.offsets[pick as usize..][..2];
+                        pen.copy::<{ 2 * STRIDE }>(
+                            &strings.bytes,
+                            ends[0] as usize,
+                            (ends[1] - ends[0]) as usize,
+                        );
+                        *end = pen.position() as u32;
                     }
                 },
             );

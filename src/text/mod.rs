@@ -8,8 +8,10 @@ mod pen;
 mod table;
 mod time;
 mod values;
+mod words;
 
-pub use cells::{Cells, interleave};
-pub use pen::{Count, Padded, Pen, STRIDE, Sink, Span};
+pub use cells::{Cells, Texts, interleave};
+pub use escape::gather_strings;
+pub use pen::{Count, Pen, STRIDE, Sink, Span};
 pub use table::{Cell, Table};
 pub use values::{Dialect, Style, json_string, string_text, value_text, write_values};

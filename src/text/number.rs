@@ -15,42 +15,16 @@ pub fn minus_if(negative: bool, pen: &mut impl Pen) {
     pen.put_first(*b"-", negative.into());
 }
 
-#[inline(always)]
-pub fn unsigned(n: u128, pen: &mut impl Pen) {
-    match u64::try_from(n) {
-        Ok(n) => pen.digits(n, 1),
-        Err(_) => pen.put(itoa::Buffer::new().format(n).as_bytes()),
-    }
+/// `n` with leading zeros up to `width` digits.
+pub fn padded(n: u128, width: usize, pen: &mut impl Pen) {
+    let mut buffer = itoa::Buffer::new();
+    let digits = buffer.format(n).as_bytes();
+    (digits.len()..width).for_each(|_| pen.byte(b'0'));
+    pen.put(digits);
 }
 
-#[inline(always)]
 pub fn integer(n: i128, pen: &mut impl Pen) {
-    minus_if(n < 0, pen);
-    unsigned(n.unsigned_abs(), pen);
-}
-
-/// The last `width` digits of a number, up to 16, which are all that `n` holds.
-#[inline(always)]
-pub fn fraction(n: u64, width: usize, pen: &mut impl Pen) {
-    const E8: u64 = 100_000_000;
-    pen.byte(b'.');
-    if width > 8 {
-        pen.digits(n / E8, width - 8);
-        pen.digits(n % E8, 8);
-    } else {
-        pen.digits(n, width);
-    }
-}
-
-/// `unit` is 10 to the power `scale`, which is from 1 to 16.
-#[inline(always)]
-pub fn short_decimal(unscaled: i128, scale: usize, unit: u64, pen: &mut impl Pen) {
-    let Ok(size) = u64::try_from(unscaled.unsigned_abs()) else {
-        return decimal(itoa::Buffer::new().format(unscaled), scale as i32, pen);
-    };
-    minus_if(unscaled < 0, pen);
-    pen.digits(size / unit, 1);
-    fraction(size % unit, scale, pen);
+    pen.put(itoa::Buffer::new().format(n).as_bytes());
 }
 
 /// Places the point in the digits of an unscaled value of any size.
@@ -68,16 +42,15 @@ pub fn decimal(unscaled: &str, scale: i32, pen: &mut impl Pen) {
     pen.put(fraction);
 }
 
-/// `quote` goes around the three values that JSON has no number for.
-#[inline(always)]
-pub fn float(wide: f64, narrow: impl zmij::Float, quote: &[u8], pen: &mut impl Pen) {
-    if wide.is_finite() {
-        return pen.put(zmij::Buffer::new().format_finite(narrow).as_bytes());
-    }
-    pen.put(quote);
-    minus_if(wide < 0.0, pen);
-    pen.put(if wide.is_nan() { b"NaN" } else { b"Infinity" });
-    pen.put(quote);
+/// The three floats that JSON has no number for.
+#[cold]
+pub fn not_finite(x: f64, quoted: bool) -> &'static str {
+    let text = match x {
+        f64::INFINITY => "\"Infinity\"",
+        f64::NEG_INFINITY => "\"-Infinity\"",
+        _ => "\"NaN\"",
+    };
+    if quoted { text } else { text.trim_matches('"') }
 }
 
 /// The `f32` whose shortest digits are those of a half float, for which no library prints them.

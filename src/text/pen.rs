@@ -2,11 +2,13 @@
 //!
 //! Rendering and measuring run the same code, so a file's size always matches its text.
 
-use std::mem::MaybeUninit;
+use std::marker::PhantomData;
 
 /// Short strings are copied this many bytes at a time, whatever their length: one vector move is
 /// cheaper than a branch on the length. The excess is overwritten by what follows.
 pub const STRIDE: usize = 32;
+/// The most that is ever copied that way.
+const WIDEST: usize = 2 * STRIDE;
 
 /// A stretch of some text.
 #[derive(Debug, Clone, Copy, Default)]
@@ -23,27 +25,28 @@ impl Span {
     }
 }
 
-/// Constant text that can be copied a whole stride at a time.
-#[derive(Debug, Clone)]
-pub struct Padded {
-    bytes: Vec<u8>,
-    len: usize,
+/// Constant text around each value. A loop keeps its copy of this in registers.
+#[derive(Debug, Clone, Copy)]
+pub struct Affix<'a, const N: usize> {
+    head: [u8; N],
+    pub text: &'a [u8],
 }
 
-impl Padded {
-    pub fn new(text: &[u8]) -> Self {
-        let (bytes, len) = ([text, &[0; STRIDE]].concat(), text.len());
-        Self { bytes, len }
-    }
-
+impl<'a, const N: usize> Affix<'a, N> {
     #[inline(always)]
-    pub fn text(&self) -> &[u8] {
-        &self.bytes[..self.len]
+    pub fn new(text: &'a [u8]) -> Self {
+        let (mut head, len) = ([0; N], text.len().min(N));
+        head[..len].copy_from_slice(&text[..len]);
+        Self { head, text }
     }
 
     #[inline(always)]
     pub fn write(&self, pen: &mut impl Pen) {
-        pen.copy::<STRIDE>(&self.bytes, 0, self.len);
+        match self.text.len() {
+            0 => {}
+            len if len <= N => pen.put_first(self.head, len),
+            _ => pen.put(self.text),
+        }
     }
 }
 
@@ -59,8 +62,17 @@ pub trait Pen {
     /// `len` bytes of `source`, which may be empty when only counting.
     fn copy<const N: usize>(&mut self, source: &[u8], start: usize, len: usize);
 
-    /// `n` in decimal, with leading zeros up to `width`, which is from 1 to 8.
-    fn digits(&mut self, n: u64, width: usize);
+    /// Like [`copy`](Self::copy), for the innermost loops.
+    ///
+    /// # Safety
+    /// `len` is at most `N`, and unless only counting, `source` has `N` bytes from `start`.
+    unsafe fn copy_unchecked<const N: usize>(&mut self, source: &[u8], start: usize, len: usize);
+
+    /// Like [`put`](Self::put), with no call for the usual length of a float.
+    #[inline(always)]
+    fn put_short(&mut self, bytes: &[u8]) {
+        self.put(bytes);
+    }
 
     #[inline(always)]
     fn byte(&mut self, byte: u8) {
@@ -81,10 +93,9 @@ pub trait Sink: Default + Send + Sync + 'static {
     /// Lends a pen for no more than `at_most` bytes.
     fn write(&mut self, at_most: usize, work: impl FnOnce(&mut Self::Pen<'_>));
 
-    /// Like [`write`](Self::write) when the length is known, so that counting needs no work.
-    #[inline(always)]
-    fn write_exactly(&mut self, len: usize, work: impl FnOnce(&mut Self::Pen<'_>)) {
-        self.write(len, work);
+    /// If this sink only counts, adds `len` to it: that is all that writing the text would do.
+    fn count_only(&mut self, _len: impl FnOnce() -> usize) -> bool {
+        false
     }
 
     /// Lets the end of the text be copied by whole strides, like the rest.
@@ -95,39 +106,34 @@ pub trait Sink: Default + Send + Sync + 'static {
     }
 }
 
-/// Every byte of `room` before `filled` is initialised.
+/// Writes to a vector's spare capacity. Every byte before `filled` is initialised, and the
+/// capacity runs on for [`WIDEST`] bytes after `limit`, so one comparison guards a short store.
 pub struct Writer<'a> {
-    room: &'a mut [MaybeUninit<u8>],
+    start: *mut u8,
     filled: usize,
-    base: usize,
+    limit: usize,
+    vector: PhantomData<&'a mut Vec<u8>>,
 }
 
 impl Writer<'_> {
     /// Writes all of `bytes`, and keeps the first `len`.
     #[inline(always)]
     fn store(&mut self, bytes: &[u8], len: usize) {
-        self.room[self.filled..][..bytes.len()].write_copy_of_slice(bytes);
+        assert!(self.filled + bytes.len().saturating_sub(WIDEST) <= self.limit);
+        // SAFETY: just checked to be within the capacity, which `bytes` cannot overlap.
+        unsafe {
+            self.start
+                .add(self.filled)
+                .copy_from_nonoverlapping(bytes.as_ptr(), bytes.len())
+        };
         self.filled += len.min(bytes.len());
-    }
-
-    #[inline(always)]
-    fn eight_digits(&mut self, n: u32, width: usize) {
-        // Splits into 2, 4 and then 8 lanes of one word, dividing them all with one multiply.
-        let fours = u64::from(n / 10_000) | u64::from(n % 10_000) << 32;
-        let high = ((fours * 10_486) >> 20) & 0x7f_0000_007f;
-        let twos = high | (fours - high * 100) << 16;
-        let high = ((twos * 103) >> 10) & 0x000f_000f_000f_000f;
-        let digits = high | (twos - high * 10) << 8;
-        let zeros = (digits | 1 << (64 - 8 * width)).trailing_zeros() / 8;
-        let text = (digits | 0x3030_3030_3030_3030) >> (zeros * 8);
-        self.put_first(text.to_le_bytes(), 8 - zeros as usize);
     }
 }
 
 impl Pen for Writer<'_> {
     #[inline(always)]
     fn position(&self) -> usize {
-        self.base + self.filled
+        self.filled
     }
 
     #[inline(always)]
@@ -149,18 +155,23 @@ impl Pen for Writer<'_> {
     }
 
     #[inline(always)]
-    fn digits(&mut self, n: u64, width: usize) {
-        const E8: u64 = 100_000_000;
-        if n < E8 {
-            return self.eight_digits(n as u32, width);
+    unsafe fn copy_unchecked<const N: usize>(&mut self, source: &[u8], start: usize, len: usize) {
+        // SAFETY: these are the caller's two promises.
+        unsafe {
+            std::hint::assert_unchecked(len <= N);
+            self.store(source.get_unchecked(start..start + N), len);
         }
-        if n < E8 * E8 {
-            self.eight_digits((n / E8) as u32, 1);
-        } else {
-            self.eight_digits((n / E8 / E8) as u32, 1);
-            self.eight_digits((n / E8 % E8) as u32, 8);
-        }
-        self.eight_digits((n % E8) as u32, 8);
+    }
+
+    #[inline(always)]
+    fn put_short(&mut self, bytes: &[u8]) {
+        let Some(last @ ..=16) = bytes.len().checked_sub(8) else {
+            return self.put(bytes);
+        };
+        let middle = last.min(8);
+        self.store(&bytes[..8], middle);
+        self.store(&bytes[middle..middle + 8], last - middle);
+        self.store(&bytes[last..last + 8], 8);
     }
 }
 
@@ -181,21 +192,21 @@ impl Sink for Vec<u8> {
 
     #[inline(always)]
     fn write(&mut self, at_most: usize, work: impl FnOnce(&mut Writer<'_>)) {
-        self.reserve(at_most + 2 * STRIDE);
-        let base = self.len();
+        self.reserve(at_most + WIDEST);
         let mut pen = Writer {
-            room: self.spare_capacity_mut(),
-            filled: 0,
-            base,
+            start: self.as_mut_ptr(),
+            filled: self.len(),
+            limit: self.capacity() - WIDEST,
+            vector: PhantomData,
         };
         work(&mut pen);
-        let end = pen.position();
-        // SAFETY: a Writer moves `filled` only over bytes of the spare capacity that it has written.
-        unsafe { self.set_len(end) };
+        assert!(pen.start == self.as_mut_ptr());
+        // SAFETY: a Writer moves `filled` only over bytes of the capacity that it has written.
+        unsafe { self.set_len(pen.filled) };
     }
 
     fn pad(&mut self) {
-        self.extend([0; 2 * STRIDE]);
+        self.extend([0; WIDEST]);
     }
 }
 
@@ -225,8 +236,8 @@ impl Pen for Count {
     }
 
     #[inline(always)]
-    fn digits(&mut self, n: u64, width: usize) {
-        self.0 += width.max((n | 1).ilog10() as usize + 1);
+    unsafe fn copy_unchecked<const N: usize>(&mut self, _: &[u8], _: usize, len: usize) {
+        self.0 += len;
     }
 }
 
@@ -253,8 +264,9 @@ impl Sink for Count {
         *self = pen;
     }
 
-    fn write_exactly(&mut self, len: usize, _: impl FnOnce(&mut Self)) {
-        self.0 += len;
+    fn count_only(&mut self, len: impl FnOnce() -> usize) -> bool {
+        self.0 += len();
+        true
     }
 }
 
@@ -263,26 +275,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn digits_match_the_standard_formatter() {
-        let mut random = fastrand::Rng::with_seed(1);
-        let edges = (0..20).flat_map(|power| [10u64.pow(power) - 1, 10u64.pow(power)]);
-        let samples = (0..50_000).map(|n| random.u64(..) >> (n % 64));
-        for (n, width) in edges.chain(samples).zip((1..=8).cycle()) {
-            let (mut text, mut count) = (Vec::new(), Count::default());
-            text.write(20, |pen| pen.digits(n, width));
-            count.digits(n, width);
-            assert_eq!(text, format!("{n:0width$}").as_bytes());
-            assert_eq!(count.0, text.len());
-        }
-    }
-
-    #[test]
     fn a_stride_copy_equals_an_exact_one() {
         let source: Vec<u8> = (0..100).collect();
         let (mut fast, mut exact) = (Vec::new(), Vec::<u8>::new());
         for (start, len) in (0..100).flat_map(|start| (0..=100 - start).map(move |n| (start, n))) {
             fast.write(len, |pen| pen.copy::<STRIDE>(&source, start, len));
-            exact.extend(&source[start..start + len]);
+            fast.write(len, |pen| pen.put_short(&source[start..start + len]));
+            exact.extend(source[start..start + len].repeat(2));
         }
         assert_eq!(fast, exact);
     }

@@ -5,8 +5,10 @@ use std::ops::Range;
 use num_bigint::BigInt;
 
 use super::escape::{Escaping, write_strings};
-use super::{Padded, Pen, Sink, Span, number, time};
-use crate::model::{Interval, Value, ValueType, Values};
+use super::pen::{Affix, STRIDE};
+use super::words::{E8, Instants, Numbers, TOGETHER};
+use super::{Pen, Sink, Span, number, time};
+use crate::model::{Interval, TimeUnit, Value, ValueType, Values};
 use crate::runtime::vectorised;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -51,8 +53,8 @@ impl Dialect {
 pub struct Style {
     pub ty: ValueType,
     dialect: Dialect,
-    prefix: Padded,
-    suffix: Padded,
+    prefix: Vec<u8>,
+    suffix: Vec<u8>,
 }
 
 impl Style {
@@ -65,8 +67,8 @@ impl Style {
         Self {
             ty,
             dialect,
-            prefix: Padded::new(&[prefix, quote].concat()),
-            suffix: Padded::new(&[zone, quote, suffix].concat()),
+            prefix: [prefix, quote].concat(),
+            suffix: [zone, quote, suffix].concat(),
         }
     }
 }
@@ -83,8 +85,8 @@ pub fn write_values<S: Sink>(
     let run = Run { style, out, spans };
     match values {
         _ if range.is_empty() => {}
-        Values::Int(items) => run.wholes(&items[range]),
-        Values::Wide(items) => run.wholes(&items[range]),
+        Values::Int(items) => run.ints(&items[range]),
+        Values::Wide(items) => run.wholes(&mut items[range].iter().copied()),
         Values::Float(items) => run.floats(&items[range]),
         Values::Bytes(strings) => {
             run.bytes(&strings.bytes, &strings.offsets[range.start..=range.end])
@@ -119,7 +121,7 @@ impl<S: Sink> Run<'_, S> {
         write: impl Fn(T, &mut S::Pen<'_>),
     ) {
         let Style { prefix, suffix, .. } = self.style;
-        let at_most = self.spans.len() * (prefix.text().len() + longest + suffix.text().len());
+        let at_most = self.spans.len() * (prefix.len() + longest + suffix.len());
         vectorised(
             #[inline(always)]
             || {
@@ -127,6 +129,8 @@ impl<S: Sink> Run<'_, S> {
                     at_most,
                     #[inline(always)]
                     |pen| {
+                        let (prefix, suffix) =
+                            (Affix::<STRIDE>::new(prefix), Affix::<8>::new(suffix));
                         for (item, span) in items.zip(self.spans) {
                             let start = pen.position();
                             prefix.write(pen);
@@ -140,75 +144,108 @@ impl<S: Sink> Run<'_, S> {
         );
     }
 
-    fn wholes<T: Copy + Into<i128>>(self, items: &[T]) {
-        use number::LONGEST_INTEGER as DIGITS;
-        let items = items.iter().map(|&n| n.into());
-        match self.style.ty {
-            ValueType::Boolean => each!(self, items, 5, |n, pen| {
-                let truth = usize::from(n != 0);
-                pen.put_first([*b"false", *b"true "][truth], 5 - truth)
-            }),
-            // Money, where dividing by a constant is worth a loop of its own.
-            ValueType::Decimal { scale: 2, .. } => {
-                each!(self, items, DIGITS + 1, |n, pen| number::short_decimal(
-                    n, 2, 100, pen
-                ))
-            }
-            ValueType::Decimal {
-                scale: scale @ 1..=16,
-                ..
-            } => {
-                let (scale, unit) = (scale as usize, 10u64.pow(scale as u32));
-                each!(self, items, DIGITS + 1, |n, pen| number::short_decimal(
-                    n, scale, unit, pen
-                ))
-            }
-            ValueType::Decimal { scale, .. } if scale != 0 => {
-                let longest = DIGITS + 2 + scale.unsigned_abs() as usize;
-                each!(self, items, longest, |n, pen| {
-                    number::decimal(itoa::Buffer::new().format(n), scale, pen)
-                })
-            }
-            ValueType::Date => each!(self, items, time::LONGEST, |n, pen| time::date(n, pen)),
-            ValueType::Time(unit) => {
-                each!(self, items, time::LONGEST, |n, pen| time::time(
-                    n, unit, pen
-                ))
-            }
-            ValueType::Timestamp { unit, .. } => {
-                each!(self, items, time::LONGEST, |n, pen| time::timestamp(
-                    n, unit, pen
-                ))
-            }
-            ValueType::Duration(unit) => {
-                each!(self, items, time::LONGEST, |n, pen| time::duration(
-                    n, unit, pen
-                ))
-            }
-            _ => each!(self, items, DIGITS, |n, pen| number::integer(n, pen)),
+    /// Runs of up to [`TOGETHER`] of `items`.
+    fn in_parts<T>(self, items: &[T], mut write: impl FnMut(Run<S>, &[T])) {
+        let style = self.style;
+        for (items, spans) in items.chunks(TOGETHER).zip(self.spans.chunks_mut(TOGETHER)) {
+            let out = &mut *self.out;
+            write(Run { style, out, spans }, items);
         }
     }
 
-    fn floats(self, items: &[f64]) {
-        const LONGEST: usize = 32;
-        let quote: &[u8] = match self.style.dialect {
-            Dialect::Json => b"\"",
-            _ => b"",
-        };
-        let items = items.iter();
+    /// The common types go many at a time, and the rest one by one.
+    fn ints(self, items: &[i64]) {
         match self.style.ty {
-            ValueType::Float { bits: 16 } => each!(self, items, LONGEST, |&x, pen| {
-                number::float(x, number::shortest_half(x), quote, pen)
-            }),
-            ValueType::Float { bits: 32 } => {
-                each!(self, items, LONGEST, |&x, pen| number::float(
-                    x, x as f32, quote, pen
-                ))
+            ValueType::Integer { .. } => self.in_parts(items, |run, items| run.numbers(items, 0)),
+            ValueType::Decimal {
+                scale: scale @ 0..8,
+                ..
+            } => {
+                self.in_parts(items, |run, items| run.numbers(items, scale as usize));
             }
-            _ => each!(self, items, LONGEST, |&x, pen| number::float(
-                x, x, quote, pen
-            )),
+            ValueType::Date => self.in_parts(items, |run, items| run.instants(items, None)),
+            ValueType::Timestamp { unit, .. } => {
+                self.in_parts(items, |run, items| run.instants(items, Some(unit)))
+            }
+            ValueType::Boolean => each!(self, items.iter(), 5, |&n, pen| boolean(n != 0, pen)),
+            _ => self.wholes(&mut items.iter().map(|&n| n.into())),
         }
+    }
+
+    fn numbers(self, items: &[i64], scale: usize) {
+        let (largest, signs) = vectorised(
+            #[inline(always)]
+            || {
+                items.iter().fold((0, 0), |(largest, signs), n| {
+                    (n.unsigned_abs().max(largest), signs | n)
+                })
+            },
+        );
+        match (largest, scale) {
+            (..E8, 0) if signs >= 0 => {
+                let numbers = Numbers::<1>::new(items);
+                each!(self, 0..items.len(), 8, |index, pen| numbers
+                    .write(index, 0, pen));
+            }
+            (..E8, _) => self.numbers_of::<1>(items, scale),
+            _ if largest < E8 * E8 => self.numbers_of::<2>(items, scale),
+            _ => self.numbers_of::<3>(items, scale),
+        }
+    }
+
+    fn numbers_of<const WORDS: usize>(self, items: &[i64], scale: usize) {
+        let numbers = Numbers::<WORDS>::new(items);
+        each!(
+            self,
+            items.iter().enumerate(),
+            8 * WORDS + 2,
+            |(index, &n), pen| {
+                number::minus_if(n < 0, pen);
+                numbers.write(index, scale, pen)
+            }
+        );
+    }
+
+    fn instants(self, items: &[i64], unit: Option<TimeUnit>) {
+        let len = Instants::text_len(unit);
+        match &Instants::new(items, unit) {
+            Some(instants) => each!(self, 0..items.len(), len, |index, pen| instants
+                .write(index, len, pen)),
+            None => self.wholes(&mut items.iter().map(|&n| n.into())),
+        }
+    }
+
+    fn wholes(self, items: &mut dyn Iterator<Item = i128>) {
+        let (ty, mut longest) = (self.style.ty, time::LONGEST);
+        if let ValueType::Decimal { scale, .. } = ty {
+            longest = number::LONGEST_INTEGER + 2 + scale.unsigned_abs() as usize;
+        }
+        each!(self, items, longest, |n, pen| whole(n, ty, pen));
+    }
+
+    fn floats(self, items: &[f64]) {
+        match self.style.ty {
+            ValueType::Float { bits: 16 } => self.floats_as(items, number::shortest_half),
+            ValueType::Float { bits: 32 } => self.floats_as(items, |x| x as f32),
+            _ => self.floats_as(items, |x| x),
+        }
+    }
+
+    /// Formats many and then copies them, since reading digits that were just stored stalls.
+    fn floats_as<F: zmij::Float>(self, items: &[f64], narrow: impl Fn(f64) -> F) {
+        const LONGEST: usize = 24;
+        let mut buffers = [(); TOGETHER].map(|()| zmij::Buffer::new());
+        self.in_parts(items, |run, items| {
+            let mut texts = [""; TOGETHER];
+            for ((text, buffer), &x) in texts.iter_mut().zip(&mut buffers).zip(items) {
+                *text = match x.is_finite() {
+                    true => buffer.format_finite(narrow(x)),
+                    false => number::not_finite(x, run.style.dialect == Dialect::Json),
+                };
+            }
+            each!(run, texts.iter(), LONGEST, |text, pen| pen
+                .put_short(text.as_bytes()));
+        });
     }
 
     fn bytes(self, bytes: &[u8], offsets: &[u32]) {
@@ -248,6 +285,27 @@ impl<S: Sink> Run<'_, S> {
     }
 }
 
+#[inline(always)]
+fn boolean(truth: bool, pen: &mut impl Pen) {
+    let text = u64::from_le_bytes(if truth { *b"true    " } else { *b"false   " });
+    pen.put_first(text.to_le_bytes(), 5 - usize::from(truth));
+}
+
+#[inline(never)]
+fn whole(n: i128, ty: ValueType, pen: &mut impl Pen) {
+    match ty {
+        ValueType::Boolean => boolean(n != 0, pen),
+        ValueType::Decimal { scale, .. } => {
+            number::decimal(itoa::Buffer::new().format(n), scale, pen)
+        }
+        ValueType::Date => time::date(n, pen),
+        ValueType::Time(unit) => time::time(n, unit, pen),
+        ValueType::Timestamp { unit, .. } => time::timestamp(n, unit, pen),
+        ValueType::Duration(unit) => time::duration(n, unit, pen),
+        _ => number::integer(n, pen),
+    }
+}
+
 /// One value's text, for where there are few.
 pub fn value_text(ty: ValueType, value: &Value, dialect: Dialect) -> Vec<u8> {
     let (style, mut text) = (Style::new(ty, dialect, b"", b""), Vec::new());
@@ -265,131 +323,4 @@ pub fn json_string(string: &[u8]) -> serde_json::Value {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::model::TimeUnit::*;
-    use crate::model::{Strings, ValueType as T};
-    use crate::text::Count;
-
-    #[track_caller]
-    fn check(ty: T, value: Value, dialect: Dialect, expected: &str) {
-        assert_eq!(
-            String::from_utf8_lossy(&value_text(ty, &value, dialect)),
-            expected
-        );
-        let (style, mut count) = (Style::new(ty, dialect, b"", b""), Count::default());
-        write_values(&style, &(&value).into(), 0..1, &mut count, &mut Vec::new());
-        assert_eq!(Sink::position(&count), expected.len());
-    }
-
-    #[test]
-    fn whole_numbers_of_every_type() {
-        let decimal = |scale| T::Decimal {
-            precision: 38,
-            scale,
-        };
-        let instant = |unit| T::Timestamp { unit, utc: true };
-        let cases = [
-            (T::Boolean, 1, "true"),
-            (T::INT64, i64::MIN.into(), "-9223372036854775808"),
-            (T::INT64, u64::MAX.into(), "18446744073709551615"),
-            (decimal(2), -50, "-0.50"),
-            (decimal(0), 7, "7"),
-            (decimal(10), 1, "0.0000000001"),
-            (decimal(20), -12, "-0.00000000000000000012"),
-            (decimal(-2), 12, "1200"),
-            (decimal(-2), 0, "0"),
-            (
-                decimal(3),
-                i128::MIN,
-                "-170141183460469231731687303715884105.728",
-            ),
-            (T::Date, 19783, "2024-03-01"),
-            (T::Date, 3663382, "+12000-01-01"),
-            (T::Date, -719893, "-0001-01-01"),
-            (T::Time(Millis), 47_109_250, "13:05:09.250"),
-            (T::Time(Seconds), 86_400, "24:00:00"),
-            (instant(Nanos), -1, "1969-12-31T23:59:59.999999999Z"),
-            (
-                instant(Micros),
-                i64::MAX.into(),
-                "+294247-01-10T04:00:54.775807Z",
-            ),
-            (T::Duration(Millis), 90_250, "PT90.250S"),
-            (T::Duration(Seconds), -5, "-PT5S"),
-        ];
-        for (ty, n, expected) in cases {
-            check(ty, Value::Whole(n), Dialect::Text, expected);
-        }
-    }
-
-    #[test]
-    fn floats_have_the_shortest_digits_at_their_width() {
-        let half = |x| half::f16::from_f64(x).to_f64();
-        for (bits, x, expected) in [
-            (64, 1.0, "1.0"),
-            (64, -0.0, "-0.0"),
-            (32, 0.1f32.into(), "0.1"),
-            (16, half(0.1), "0.1"),
-            (16, half(65504.0), "65500.0"),
-            (64, f64::NEG_INFINITY, "\"-Infinity\""),
-            (32, -f64::NAN, "\"NaN\""),
-        ] {
-            check(T::Float { bits }, Value::Float(x), Dialect::Json, expected);
-        }
-    }
-
-    #[test]
-    fn strings_and_binary_in_each_dialect() {
-        let bytes = || Value::Bytes(b"a\t\\\"\x01\x7f\xff\xc3\xa9".to_vec());
-        check(T::String, bytes(), Dialect::Text, r#"a\t\\"\x01\x7f\xffé"#);
-        check(
-            T::String,
-            bytes(),
-            Dialect::Json,
-            "\"a\\t\\\\\\\"\\u0001\x7f\\\\xffé\"",
-        );
-        check(
-            T::Binary,
-            bytes(),
-            Dialect::Json,
-            r#""a\\t\\\\\"\\x01\\x7f\\xffé""#,
-        );
-        check(
-            T::Binary,
-            bytes(),
-            Dialect::Csv,
-            r#""a\t\\""\x01\x7f\xffé""#,
-        );
-        check(T::Binary, Value::Bytes(b"\n".to_vec()), Dialect::Csv, r"\n");
-        check(
-            T::String,
-            Value::Bytes(b"\n".to_vec()),
-            Dialect::Csv,
-            "\"\n\"",
-        );
-        check(T::String, Value::Bytes(Vec::new()), Dialect::Csv, "\"\"");
-    }
-
-    #[test]
-    fn a_run_of_strings_equals_its_strings_one_by_one() {
-        let mut random = fastrand::Rng::with_seed(2);
-        for dialect in [Dialect::Text, Dialect::Csv, Dialect::Json].repeat(100) {
-            let alphabet = &b"ab\xc3\xa9,\"\n\\"[..random.usize(1..=8)];
-            let mut string = || {
-                (0..random.usize(..90))
-                    .map(|_| alphabet[random.usize(..alphabet.len())])
-                    .collect()
-            };
-            let strings: Vec<Vec<u8>> = (0..9).map(|_| string()).collect();
-            let values = Values::Bytes(Strings::from_iter(&strings));
-            let (style, mut run) = (Style::new(T::String, dialect, b"", b""), Vec::new());
-            write_values(&style, &values, 1..9, &mut run, &mut Vec::new());
-            let singly: Vec<_> = strings[1..]
-                .iter()
-                .map(|s| string_text(s, dialect))
-                .collect();
-            assert_eq!(run, singly.concat());
-        }
-    }
-}
+mod tests;

@@ -7,7 +7,7 @@ use super::encoding::{Input, bit_packed_levels, hybrid};
 use super::format::{Encoding, PageType};
 use super::page::{StoredPage, entry_count};
 use crate::model::{Batch, Error, Result};
-use crate::runtime::{count_equal, vectorised};
+use crate::runtime::{count_equal, highest};
 use crate::source::dictionary::Dictionary;
 
 /// `uses` is how many entries the chunk has.
@@ -106,11 +106,4 @@ impl<'a> Levels<'a> {
             picks,
         })
     }
-}
-
-fn highest(levels: &[u8]) -> u8 {
-    vectorised(
-        #[inline(always)]
-        || levels.iter().copied().fold(0, u8::max),
-    )
 }

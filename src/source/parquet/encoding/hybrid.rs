@@ -2,6 +2,7 @@
 
 use super::input::{Input, ends_early};
 use crate::model::{Error, Result};
+use crate::runtime::vectorised;
 
 pub trait Lane: Copy + Default {
     const BITS: u32;
@@ -27,36 +28,38 @@ lanes!(u8 u32 i64);
 const PADDED_GROUP: usize = 64 + 16;
 
 #[inline(always)]
-fn unpack_groups<T: Lane>(bytes: &[u8], width: usize, out: &mut [[T; 8]]) {
+fn unpack_group<T: Lane>(group: &[u8; PADDED_GROUP], width: usize, values: &mut [T; 8]) {
     let mask = u64::MAX >> (64 - width);
-    let unpack = |group: &[u8; PADDED_GROUP]| -> [T; 8] {
-        let mut values = [T::default(); 8];
-        for (lane, value) in values.iter_mut().enumerate() {
-            let (from, shift) = (&group[lane * width / 8..], lane * width % 8);
-            let word = match width {
-                ..=57 => u64::from_le_bytes(from.as_chunks().0[0]) >> shift,
-                _ => (u128::from_le_bytes(from.as_chunks().0[0]) >> shift) as u64,
-            };
-            *value = T::from_bits(word & mask);
-        }
-        values
-    };
+    for (lane, value) in values.iter_mut().enumerate() {
+        let (from, shift) = (&group[lane * width / 8..], lane * width % 8);
+        let word = match width {
+            ..=8 => u64::from_le_bytes(group.as_chunks().0[0]) >> (lane * width),
+            9..=57 => u64::from_le_bytes(from.as_chunks().0[0]) >> shift,
+            _ => (u128::from_le_bytes(from.as_chunks().0[0]) >> shift) as u64,
+        };
+        *value = T::from_bits(word & mask);
+    }
+}
+
+#[inline(always)]
+fn unpack_groups<T: Lane>(bytes: &[u8], width: usize, out: &mut [[T; 8]]) {
+    let mut padded;
     for (index, values) in out.iter_mut().enumerate() {
-        let (rest, mut padded);
-        rest = &bytes[index * width..];
-        *values = unpack(match rest.first_chunk() {
+        let rest = &bytes[index * width..];
+        let group = match rest.first_chunk() {
             Some(group) => group,
             None => {
                 padded = [0; PADDED_GROUP];
                 padded[..rest.len()].copy_from_slice(rest);
                 &padded
             }
-        });
+        };
+        unpack_group(group, width, values);
     }
 }
 
 /// Fills `out[..count]` from the front of `bytes`, and may overwrite up to seven more.
-#[inline]
+#[inline(always)]
 pub fn unpack<T: Lane>(bytes: &[u8], width: u32, count: usize, out: &mut [T]) -> Result<()> {
     if bytes.len() * 8 < count * width as usize {
         return Err(ends_early());
@@ -78,6 +81,14 @@ pub fn unpack<T: Lane>(bytes: &[u8], width: u32, count: usize, out: &mut [T]) ->
 
 /// `count` values of `width` bits.
 pub fn hybrid<T: Lane>(bytes: &[u8], width: u32, count: usize) -> Result<Vec<T>> {
+    vectorised(
+        #[inline(always)]
+        || runs(bytes, width, count),
+    )
+}
+
+#[inline(always)]
+fn runs<T: Lane>(bytes: &[u8], width: u32, count: usize) -> Result<Vec<T>> {
     /// Short runs are filled this far, whatever their length, to save a branch.
     const SLACK: usize = 32;
     if width > T::BITS {
