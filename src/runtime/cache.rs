@@ -361,7 +361,7 @@ mod tests {
         let cache = Cache::new(256 << 20);
         let scan = || {
             for n in 0..64 {
-                let page = || Ok(vec![0u8; 1 << 20]);
+                let page = || Ok(vec![0u8; 1 << 19]);
                 cache
                     .get_or_load(key(n), Keep::Passing, &Cancel::default(), page)
                     .unwrap();
