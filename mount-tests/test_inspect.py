@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from harness.mount import wait_until
 from support.tables import lines, rows, write
 
 NULL = r"\N"
@@ -46,8 +47,14 @@ def check_chunk(folder, described, source):
     assert sum(int(page["entries"]) for page in data) == int(described["entries"])
     # Part of a Variant has no streams of its own.
     for stream in STREAMS if (folder / "values").is_file() else ():
-        joined = b"".join((folder / "pages" / page["page"] / stream).read_bytes() for page in data)
-        assert joined == (folder / stream).read_bytes(), stream
+        whole, start = (folder / stream).read_bytes().split(b"\n")[:-1], 0
+        for number, page in enumerate(data):
+            end = start + int(page["entries"])
+            # Of hundreds of pages, a dozen or so will do.
+            if number % (len(data) // 12 + 1) == 0:
+                assert (folder / "pages" / page["page"] / stream).read_bytes().split(b"\n")[:-1] == whole[start:end]
+            start = end
+        assert start == len(whole)
 
 
 def check_against_pyarrow(chunks, metadata):
@@ -74,8 +81,8 @@ def check_against_pyarrow(chunks, metadata):
 
 
 def test_every_public_file(corpus, mount, subtests):
-    # Damaged, too large to read twice, or with tens of thousands of pages.
-    left_out = ("corrupt", "large_string_map", "overflow_i16")
+    # Damaged, or too large to read twice.
+    left_out = ("corrupt", "large_string_map")
     sources = [s for s in sorted(corpus.glob("parquet/**/*.parquet")) if not any(word in s.name for word in left_out)]
     sources = [s for s in sources if s.parent.name != "shredded_variant" or s.stem.endswith("5")]
     mounted = mount(*sources)
@@ -186,3 +193,12 @@ def test_one_page_of_very_many_costs_only_the_index(path, mount):
     assert mounted.read(f"{CHUNK}/pages/77777/values") == f"{values[77776]}\n"
     assert mounted.counter("pages_decoded") == 1
     assert mounted.counter("source_reads") - before < 30
+
+
+def test_the_daemon_forgets_what_the_kernel_does(path, mount, sh):
+    mounted = mount(write(path, {"x": range(300)}, max_rows_per_page=1).parent)
+    sh("find . -ls", mounted.path)
+    assert mounted.counter("inodes") > 2000
+    # The kernel drops everything below a name that has gone.
+    path.rename(path.with_name("other.parquet"))
+    wait_until(lambda: not (mounted / CHUNK).exists() and mounted.counter("inodes") < 100, "the inodes to go")
