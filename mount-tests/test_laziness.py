@@ -89,7 +89,7 @@ def test_unselected_columns_are_never_read(mount, large, sh, path, selected):
         "ls by/ratio",
     ],
 )
-def test_ctrl_c_frees_a_waiting_program_and_stops_its_work(mount, vast, command):
+def test_ctrl_c_frees_a_waiting_program_and_stops_its_work(mount, vast, sh, command):
     mounted = mount(vast)
 
     def interrupt():
@@ -106,5 +106,4 @@ def test_ctrl_c_frees_a_waiting_program_and_stops_its_work(mount, vast, command)
     assert bytes_read_by(interrupt, mounted) < size_of(vast) / 5
     assert mounted.counter("jobs") == 0
     wait_until(lambda: mounted.counter("open_files") <= 1, "every file but the status to close")
-    with (mounted / TSV).open() as text:
-        assert text.readline() == "id\tratio\n"
+    assert sh(f"head -n 2 {TSV}", mounted.path) == "id\tratio\n1\t0.0\n"
