@@ -11,13 +11,13 @@ use crate::model::{Error, Result};
 use crate::runtime::{Context, Engine, Keep, Key, Storage, Weigh};
 use crate::source::codec::Codec;
 
-/// A compressed buffer up to this size is decompressed whole, and a larger one in blocks.
+/// Up to this size, zstd decompresses a buffer whole: a decoder of its own would take as much.
 const WHOLE_BYTES: usize = 2 << 20;
 const BLOCK_BYTES: usize = 256 << 10;
 /// One for each place at which a large buffer is being read.
 const MOST_DECODERS: usize = 3;
 /// What a decoder's window and input usually take.
-const DECODER_BYTES: usize = 2 << 20;
+const DECODER_BYTES: usize = 1 << 20;
 
 pub struct Buffer<'a> {
     storage: &'a Arc<dyn Storage>,
@@ -47,7 +47,7 @@ struct Decoder {
 
 impl Weigh for Decoders {
     fn weight(&self) -> usize {
-        DECODER_BYTES
+        DECODER_BYTES * self.0.try_lock().map_or(1, |decoders| decoders.len())
     }
 }
 
@@ -110,7 +110,13 @@ impl<'a> Buffer<'a> {
             let range = self.stored.start + start as u64..self.stored.start + end as u64;
             return Ok(self.cx.read(&**self.storage, range)?.into());
         };
-        if self.size <= WHOLE_BYTES {
+        if self.size
+            <= if codec == Codec::Zstd {
+                WHOLE_BYTES
+            } else {
+                BLOCK_BYTES
+            }
+        {
             let whole = self.cx.cached(self.key(0), Keep::Passing, || {
                 let (stored, mut bytes) = (
                     self.cx.read(&**self.storage, self.stored.clone())?,
@@ -143,8 +149,8 @@ impl<'a> Buffer<'a> {
         if let Some(block) = cache.get(self.key(number)) {
             return Ok(block);
         }
-        let decoders = (self.cx).cached(self.key(0), Keep::Lasting, || Ok(Decoders::default()))?;
-        let mut decoders = decoders.0.lock();
+        let parked = (self.cx).cached(self.key(0), Keep::Lasting, || Ok(Decoders::default()))?;
+        let mut decoders = parked.0.lock();
         if let Some(block) = cache.get(self.key(number)) {
             return Ok(block);
         }
@@ -170,6 +176,9 @@ impl<'a> Buffer<'a> {
                 decoders.extend((!is_last).then_some(decoder));
                 let surplus = decoders.len().saturating_sub(MOST_DECODERS);
                 decoders.drain(..surplus);
+                drop(decoders);
+                // So that the cache weighs them anew.
+                cache.insert(self.key(0), parked, Keep::Lasting);
                 return Ok(block);
             }
         }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::buffer::Buffer;
 use super::schema::Integer;
 use crate::model::Result;
+use crate::runtime::vectorised;
 use crate::source::shred::flags_from_bits;
 
 #[derive(Debug, Clone)]
@@ -108,12 +109,11 @@ impl Slots {
         match self {
             Self::Range(range) => {
                 let bytes = buffer.read(range.start * BYTES..range.end * BYTES)?;
-                Ok(bytes
-                    .as_chunks()
-                    .0
-                    .iter()
-                    .map(|&item| convert(item))
-                    .collect())
+                let items = bytes.as_chunks().0.iter();
+                Ok(vectorised(
+                    #[inline(always)]
+                    || items.map(|&item| convert(item)).collect(),
+                ))
             }
             Self::List(list) => {
                 let mut out = Vec::with_capacity(list.len());

@@ -4,6 +4,7 @@ use super::buffer::{Buffer, too_short};
 use super::schema::{Integer, Stored};
 use super::slots::{Slots, span};
 use crate::model::{Error, Interval, Result, Strings, ValueType, Values, limits};
+use crate::runtime::vectorised;
 use crate::source::shred::{offsets_of, total_length};
 
 const MILLIS_PER_DAY: i64 = 86_400_000;
@@ -68,10 +69,16 @@ pub fn read<'a>(
                 .collect();
             byte_strings(&starts, &vec![width as i64; starts.len()], data)?
         }
-        Stored::Bytes { offsets } => {
-            let (starts, lengths) = slots.spans(data, offsets)?;
-            byte_strings(&starts, &lengths, &buffer(2)?)?
-        }
+        Stored::Bytes { offsets } => match slots {
+            Slots::Range(range) => {
+                let bounds = Slots::Range(range.start..range.end + 1).integers(data, offsets)?;
+                adjoining_strings(&bounds, &buffer(2)?)?
+            }
+            Slots::List(_) => {
+                let (starts, lengths) = slots.spans(data, offsets)?;
+                byte_strings(&starts, &lengths, &buffer(2)?)?
+            }
+        },
         Stored::Views => viewed_strings(&slots.items(data, |view| view)?, |n| buffer(2 + n))?,
     })
 }
@@ -82,16 +89,17 @@ fn wide<const BYTES: usize>(
     data: &Buffer,
     convert: impl Fn([u8; BYTES]) -> i128,
 ) -> Result<Values> {
-    let lost = std::cell::Cell::new(0);
-    let narrow = slots.items(data, |bytes| {
-        let value = convert(bytes);
-        lost.set(lost.get() | (value >> 64) as i64 ^ value as i64 >> 63);
-        value as i64
-    })?;
-    Ok(match lost.get() {
-        0 => Values::Int(narrow),
-        _ => Values::Wide(slots.items(data, convert)?),
-    })
+    // The least narrow value also stands for those that do not fit.
+    let narrow = slots.items(data, |bytes| convert(bytes).try_into().unwrap_or(i64::MIN))?;
+    Ok(
+        match vectorised(
+            #[inline(always)]
+            || narrow.contains(&i64::MIN),
+        ) {
+            false => Values::Int(narrow),
+            true => Values::Wide(slots.items(data, convert)?),
+        },
+    )
 }
 
 fn decimal256(ty: ValueType, mut items: Vec<[u8; 32]>) -> Result<Values> {
@@ -111,6 +119,26 @@ fn decimal256(ty: ValueType, mut items: Vec<[u8; 32]>) -> Result<Values> {
         fits.ok_or_else(|| Error::damaged("a decimal has more digits than its type"))
     });
     narrow.collect::<Result<_>>().map(Values::Wide)
+}
+
+/// The usual case, in which the stored offsets need only be shifted.
+fn adjoining_strings(bounds: &[i64], data: &Buffer) -> Result<Values> {
+    let (first, last) = (bounds[0], bounds[bounds.len() - 1]);
+    let (falls, offsets) = vectorised(
+        #[inline(always)]
+        || {
+            let steps = bounds.iter().zip(&bounds[1..]);
+            let falls = steps.fold(first < 0, |falls, (start, end)| falls | (start > end));
+            let shifted = bounds.iter().map(|bound| bound.wrapping_sub(first) as u32);
+            (falls, shifted.collect())
+        },
+    );
+    if falls {
+        return Err(Error::damaged("a negative length"));
+    }
+    limits::PAGE_BYTES.check(last - first)?;
+    let bytes = data.read(first as usize..last as usize)?.into();
+    Ok(Values::Bytes(Strings { bytes, offsets }))
 }
 
 fn byte_strings(starts: &[i64], lengths: &[i64], data: &Buffer) -> Result<Values> {
