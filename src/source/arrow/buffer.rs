@@ -11,7 +11,7 @@ use crate::model::{Error, Result};
 use crate::runtime::{Context, Engine, Keep, Key, Storage, Weigh};
 use crate::source::codec::Codec;
 
-/// Up to this size, zstd decompresses a buffer whole: a decoder of its own would take as much.
+/// A compressed buffer up to this size is decompressed whole, and a larger one in blocks.
 const WHOLE_BYTES: usize = 2 << 20;
 const BLOCK_BYTES: usize = 256 << 10;
 /// One for each place at which a large buffer is being read.
@@ -110,13 +110,7 @@ impl<'a> Buffer<'a> {
             let range = self.stored.start + start as u64..self.stored.start + end as u64;
             return Ok(self.cx.read(&**self.storage, range)?.into());
         };
-        if self.size
-            <= if codec == Codec::Zstd {
-                WHOLE_BYTES
-            } else {
-                BLOCK_BYTES
-            }
-        {
+        if self.size <= WHOLE_BYTES {
             let whole = self.cx.cached(self.key(0), Keep::Passing, || {
                 let (stored, mut bytes) = (
                     self.cx.read(&**self.storage, self.stored.clone())?,

@@ -4,61 +4,46 @@ use std::ops::Range;
 
 use super::buffer::Buffer;
 use super::schema::Integer;
-use crate::model::Result;
+use crate::model::{Error, Result};
 use crate::runtime::vectorised;
 use crate::source::shred::flags_from_bits;
 
 #[derive(Debug, Clone)]
-pub enum Slots {
-    Range(Range<usize>),
-    List(Vec<usize>),
+pub struct Slots {
+    /// All of them lie in this range.
+    pub bounds: Range<usize>,
+    /// Which they are, unless they are the whole range in order.
+    list: Option<Vec<usize>>,
+}
+
+impl From<Range<usize>> for Slots {
+    fn from(range: Range<usize>) -> Self {
+        let bounds = if range.is_empty() { 0..0 } else { range };
+        Self { bounds, list: None }
+    }
+}
+
+impl FromIterator<usize> for Slots {
+    fn from_iter<I: IntoIterator<Item = usize>>(slots: I) -> Self {
+        let list = Vec::from_iter(slots);
+        match list.iter().min().zip(list.iter().max()) {
+            Some((&first, &last)) => Self {
+                bounds: first..last + 1,
+                list: Some(list),
+            },
+            None => (0..0).into(),
+        }
+    }
 }
 
 impl Slots {
-    /// The elements of lists, whose `lengths` have been checked.
-    pub fn of_lists(starts: &[i64], lengths: &[i64]) -> Self {
-        let each = starts.iter().zip(lengths).flat_map(|(&s, &n)| span(s, n));
-        match Self::adjoining(starts, lengths) {
-            Some(range) if range.is_empty() => Self::Range(0..0),
-            Some(range) => Self::Range(range),
-            None => Self::List(each.collect()),
-        }
-    }
-
-    /// What these spans cover, if each starts where the last ended.
-    pub fn adjoining(starts: &[i64], lengths: &[i64]) -> Option<Range<usize>> {
-        let (Some(&first), Some((&last, &length))) =
-            (starts.first(), starts.last().zip(lengths.last()))
-        else {
-            return Some(0..0);
-        };
-        let steps = starts.iter().zip(&starts[1..]).zip(lengths);
-        let gaps = steps.fold(0, |gaps, ((start, next), &n)| {
-            gaps | start.wrapping_add(n) ^ next
-        });
-        (gaps == 0 && first >= 0).then(|| first as usize..span(last, length).end)
-    }
-
     pub fn len(&self) -> usize {
-        match self {
-            Self::Range(range) => range.len(),
-            Self::List(list) => list.len(),
-        }
+        self.list.as_ref().map_or(self.bounds.len(), Vec::len)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = usize> {
-        let (range, list) = match self {
-            Self::Range(range) => (range.clone(), &[][..]),
-            Self::List(list) => (0..0, &list[..]),
-        };
-        range.chain(list.iter().copied())
-    }
-
-    pub fn last(&self) -> Option<usize> {
-        match self {
-            Self::Range(range) => range.clone().next_back(),
-            Self::List(list) => list.iter().copied().max(),
-        }
+        let range = self.list.is_none().then(|| self.bounds.clone());
+        (range.into_iter().flatten()).chain(self.list.iter().flatten().copied())
     }
 
     /// Drops those whose flag is 0.
@@ -66,65 +51,55 @@ impl Slots {
         if !flags.contains(&0) {
             return;
         }
-        let (mut kept, mut count) = (vec![0; flags.len()], 0);
-        self.iter().enumerate().for_each(|(n, slot)| {
-            kept[count] = slot;
-            count += usize::from(flags[n]);
-        });
-        kept.truncate(count);
-        *self = Self::List(kept);
+        let mut list = (self.list.take()).unwrap_or_else(|| self.bounds.clone().collect());
+        let mut kept = 0;
+        for (n, &flag) in flags.iter().enumerate() {
+            list[kept] = list[n];
+            kept += usize::from(flag);
+        }
+        list.truncate(kept);
+        self.list = Some(list);
     }
 
-    pub fn bits(&self, buffer: &Buffer) -> Result<Vec<u8>> {
-        match self {
-            Self::Range(range) => {
-                let bytes = buffer.read(range.start / 8..range.end.div_ceil(8))?;
-                Ok(flags_from_bits(
-                    bytes.iter().copied(),
-                    range.start % 8,
-                    range.len(),
-                ))
+    /// Gets something for each slot, through `read`, which gets it for a whole range. Slots that
+    /// are far apart are read separately.
+    fn gather<T: Copy>(&self, read: &impl Fn(Range<usize>) -> Result<Vec<T>>) -> Result<Vec<T>> {
+        match &self.list {
+            None => read(self.bounds.clone()),
+            Some(list) if self.bounds.len() <= list.len() * 32 + 256 => {
+                let (all, first) = (read(self.bounds.clone())?, self.bounds.start);
+                Ok(list.iter().map(|slot| all[slot - first]).collect())
             }
-            Self::List(list) => {
-                let mut flags = Vec::with_capacity(list.len());
-                let byte_of = |n: usize| list[n] / 8..list[n] / 8 + 1;
-                buffer.windows(0..list.len(), &byte_of, &mut |items, bytes, first| {
-                    flags.extend(
-                        list[items]
-                            .iter()
-                            .map(|s| bytes[s / 8 - first] >> (s % 8) & 1),
-                    );
-                })?;
-                Ok(flags)
+            Some(list) => {
+                let (front, back) = list.split_at(list.len() / 2);
+                let half = |slots: &[usize]| Self::from_iter(slots.iter().copied()).gather(read);
+                Ok([half(front)?, half(back)?].concat())
             }
         }
     }
 
+    pub fn bits(&self, buffer: &Buffer) -> Result<Vec<u8>> {
+        self.gather(&|range| {
+            let bytes = buffer.read(range.start / 8..range.end.div_ceil(8))?;
+            let skip = range.start % 8;
+            Ok(flags_from_bits(bytes.iter().copied(), skip, range.len()))
+        })
+    }
+
     /// For arrays whose elements take `BYTES` bytes each.
-    pub fn items<const BYTES: usize, T>(
+    pub fn items<const BYTES: usize, T: Copy>(
         &self,
         buffer: &Buffer,
         convert: impl Fn([u8; BYTES]) -> T,
     ) -> Result<Vec<T>> {
-        match self {
-            Self::Range(range) => {
-                let bytes = buffer.read(range.start * BYTES..range.end * BYTES)?;
-                let items = bytes.as_chunks().0.iter();
-                Ok(vectorised(
-                    #[inline(always)]
-                    || items.map(|&item| convert(item)).collect(),
-                ))
-            }
-            Self::List(list) => {
-                let mut out = Vec::with_capacity(list.len());
-                let bytes_of = |n: usize| list[n] * BYTES..(list[n] + 1) * BYTES;
-                buffer.windows(0..list.len(), &bytes_of, &mut |items, bytes, first| {
-                    let (stored, first) = (bytes.as_chunks().0, first / BYTES);
-                    out.extend(list[items].iter().map(|slot| convert(stored[slot - first])));
-                })?;
-                Ok(out)
-            }
-        }
+        self.gather(&|range| {
+            let bytes = buffer.read(range.start * BYTES..range.end * BYTES)?;
+            let items = bytes.as_chunks().0.iter();
+            Ok(vectorised(
+                #[inline(always)]
+                || items.map(|&item| convert(item)).collect(),
+            ))
+        })
     }
 
     /// Integers of up to 64 bits. The largest unsigned ones come out negative.
@@ -140,27 +115,101 @@ impl Slots {
         }
     }
 
-    /// The start and unchecked length of each list or string, from a buffer of offsets.
-    pub fn spans(&self, buffer: &Buffer, offsets: Integer) -> Result<(Vec<i64>, Vec<i64>)> {
-        let length = |(start, end): (&i64, &i64)| end.wrapping_sub(*start);
-        if let Self::Range(range) = self
-            && !range.is_empty()
-        {
-            let mut starts = Self::Range(range.start..range.end + 1).integers(buffer, offsets)?;
-            let lengths = starts.iter().zip(&starts[1..]).map(length).collect();
-            starts.pop();
-            return Ok((starts, lengths));
+    /// What each list or string covers, from a buffer of offsets.
+    pub fn spans(&self, buffer: &Buffer, offsets: Integer) -> Result<Spans> {
+        let bounds_of = |slots: Range<usize>| match slots.is_empty() {
+            true => Ok(vec![0]),
+            false => Self::from(slots.start..slots.end + 1).integers(buffer, offsets),
+        };
+        if self.list.is_none() {
+            return Spans::between(bounds_of(self.bounds.clone())?);
         }
-        let starts = self.integers(buffer, offsets)?;
-        let ends =
-            Self::List(self.iter().map(|slot| slot + 1).collect()).integers(buffer, offsets)?;
-        let lengths = starts.iter().zip(&ends).map(length).collect();
-        Ok((starts, lengths))
+        let pairs = self.gather(&|slots| {
+            let bounds = bounds_of(slots)?;
+            Ok(bounds
+                .iter()
+                .copied()
+                .zip(bounds[1..].iter().copied())
+                .collect())
+        })?;
+        // Nulls usually cover nothing, so that the others still adjoin.
+        let steps = pairs.iter().zip(pairs.iter().skip(1));
+        if steps.fold(true, |adjoin, (one, next)| adjoin & (one.1 == next.0)) {
+            let first = pairs.first().map_or(0, |pair| pair.0);
+            let ends = pairs.iter().map(|pair| pair.1);
+            return Spans::between([first].into_iter().chain(ends).collect());
+        }
+        Spans::anywhere(
+            pairs
+                .into_iter()
+                .map(|(start, end)| (start, end.wrapping_sub(start))),
+        )
     }
 }
 
-/// A negative start gives a range that is past the end of any array.
-pub fn span(start: i64, length: i64) -> Range<usize> {
-    let start = (start as usize).min(1 << 62);
-    start..start + length as usize
+/// Runs of the elements or bytes of an array. None starts before 0 or has a negative length.
+pub enum Spans {
+    /// Where each starts, and then where the last ends.
+    Adjoining(Vec<i64>),
+    Scattered(Vec<Range<usize>>),
+}
+
+fn negative() -> Error {
+    Error::damaged("a negative offset or length")
+}
+
+impl Spans {
+    fn between(bounds: Vec<i64>) -> Result<Self> {
+        let steps = bounds.iter().zip(&bounds[1..]);
+        let falls = vectorised(
+            #[inline(always)]
+            || steps.fold(bounds[0] < 0, |falls, (start, end)| falls | (start > end)),
+        );
+        (!falls)
+            .then_some(Self::Adjoining(bounds))
+            .ok_or_else(negative)
+    }
+
+    /// From starts and lengths.
+    pub fn anywhere(spans: impl Iterator<Item = (i64, i64)>) -> Result<Self> {
+        let range = |(start, length): (i64, i64)| {
+            (start | length >= 0).then(|| start as usize..start as usize + length as usize)
+        };
+        let ranges = spans.map(range).collect::<Option<_>>();
+        ranges.map(Self::Scattered).ok_or_else(negative)
+    }
+
+    /// For slots that each cover `width`.
+    pub fn fixed(slots: &Slots, width: usize) -> Result<Self> {
+        let start = |slot: usize| (slot as i64).saturating_mul(width as i64);
+        match slots.list {
+            None => Self::between((slots.bounds.start..=slots.bounds.end).map(start).collect()),
+            Some(_) => Self::anywhere(slots.iter().map(|slot| (start(slot), width as i64))),
+        }
+    }
+
+    pub fn lengths(&self) -> Vec<i64> {
+        match self {
+            Self::Adjoining(bounds) => bounds
+                .iter()
+                .zip(&bounds[1..])
+                .map(|(a, b)| b - a)
+                .collect(),
+            Self::Scattered(ranges) => ranges.iter().map(|range| range.len() as i64).collect(),
+        }
+    }
+
+    /// All that they cover, in order, if that lies in an array of `length` elements.
+    pub fn slots(&self, length: usize) -> Option<Slots> {
+        let fits = |range: &Range<usize>| range.is_empty() || range.end <= length;
+        match self {
+            Self::Adjoining(bounds) => {
+                let whole = bounds[0] as usize..bounds[bounds.len() - 1] as usize;
+                fits(&whole).then(|| whole.into())
+            }
+            Self::Scattered(ranges) => {
+                (ranges.iter().all(fits)).then(|| ranges.iter().cloned().flatten().collect())
+            }
+        }
+    }
 }

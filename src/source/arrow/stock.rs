@@ -85,7 +85,7 @@ impl<'a> Stock<'a> {
     /// A flag for each slot, unless all are present.
     pub fn present(&self, slots: &Slots) -> Result<Option<Vec<u8>>> {
         let node = self.node();
-        if slots.last().is_some_and(|last| last >= node.length) {
+        if slots.bounds.end > node.length {
             return Err(outside());
         }
         Ok(match self.array.shape {
@@ -129,7 +129,7 @@ impl<'a> Stock<'a> {
             for stock in self.dictionary_batches(*id) {
                 let stock = stock?;
                 limits::PAGE_ENTRIES.check(flags.len() + stock.node().length)?;
-                let mut slots = Slots::Range(0..stock.node().length);
+                let mut slots = Slots::from(0..stock.node().length);
                 let present = stock
                     .present(&slots)?
                     .unwrap_or_else(|| vec![1; slots.len()]);
@@ -169,19 +169,20 @@ impl<'a> Stock<'a> {
             let number = batch_of(&run[0]);
             let batch = batches.get(number).ok_or_else(outside)?;
             let slots = run.iter().map(|&index| index as usize - starts[number]);
-            Ok((batch.child(batch.array), Slots::List(slots.collect())))
+            Ok((batch.child(batch.array), slots.collect()))
         })
         .collect()
     }
 
     /// The slots of the values that `slots` of a run-end encoded array stand for.
     pub fn runs(&self, slots: &Slots, integer: Integer) -> Result<Slots> {
-        let (Some(first), Some(last)) = (slots.iter().min(), slots.last()) else {
-            return Ok(Slots::Range(0..0));
+        let first = slots.bounds.start;
+        let Some(last) = slots.bounds.clone().next_back() else {
+            return Ok(Slots::from(0..0));
         };
         let stock = self.child(&self.array.children[0]);
         let buffer = stock.buffer(1)?;
-        let ends_of = |runs: Range<usize>| Slots::Range(runs).integers(&buffer, integer);
+        let ends_of = |runs: Range<usize>| Slots::from(runs).integers(&buffer, integer);
         let run_of = |slot: usize| {
             let mut runs = 0..stock.node().length;
             while !runs.is_empty() {
@@ -196,7 +197,7 @@ impl<'a> Stock<'a> {
         let first_run = run_of(first)?;
         let ends = ends_of(first_run..run_of(last)?)?;
         let run = |slot: usize| first_run + ends.partition_point(|&end| end <= slot as i64);
-        Ok(Slots::List(slots.iter().map(run).collect()))
+        Ok(slots.iter().map(run).collect())
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::buffer::{Buffer, too_short};
 use super::schema::{Integer, Stored};
-use super::slots::{Slots, span};
+use super::slots::{Slots, Spans};
 use crate::model::{Error, Interval, Result, Strings, ValueType, Values, limits};
 use crate::runtime::vectorised;
 use crate::source::shred::{offsets_of, total_length};
@@ -23,15 +23,13 @@ pub fn read<'a>(
     }
     let data = &buffer(1)?;
     let int32 = |bytes: &[u8]| i32::from_le_bytes(bytes.as_chunks().0[0]).into();
-    let interval = |months, days, ticks| {
-        Interval {
-            months,
-            days,
-            ticks,
-        }
-        .to_bytes()
+    let interval = |months, days, ticks| Interval {
+        months,
+        days,
+        ticks,
     };
-    let strings = |items: Vec<Vec<u8>>| Values::Bytes(items.into_iter().collect());
+    let strings =
+        |items: Vec<Interval>| Values::Bytes(items.into_iter().map(Interval::to_bytes).collect());
     Ok(match stored {
         Stored::Nothing => Values::default(),
         Stored::Bits => Values::Int(slots.bits(data)?.into_iter().map(i64::from).collect()),
@@ -62,23 +60,8 @@ pub fn read<'a>(
                 i64::from_le_bytes(b.as_chunks().0[1]),
             )
         })?),
-        Stored::FixedBytes(width) => {
-            let starts: Vec<_> = slots
-                .iter()
-                .map(|s| s.saturating_mul(width) as i64)
-                .collect();
-            byte_strings(&starts, &vec![width as i64; starts.len()], data)?
-        }
-        Stored::Bytes { offsets } => match slots {
-            Slots::Range(range) => {
-                let bounds = Slots::Range(range.start..range.end + 1).integers(data, offsets)?;
-                adjoining_strings(&bounds, &buffer(2)?)?
-            }
-            Slots::List(_) => {
-                let (starts, lengths) = slots.spans(data, offsets)?;
-                byte_strings(&starts, &lengths, &buffer(2)?)?
-            }
-        },
+        Stored::FixedBytes(width) => byte_strings(&Spans::fixed(slots, width)?, data)?,
+        Stored::Bytes { offsets } => byte_strings(&slots.spans(data, offsets)?, &buffer(2)?)?,
         Stored::Views => viewed_strings(&slots.items(data, |view| view)?, |n| buffer(2 + n))?,
     })
 }
@@ -121,40 +104,26 @@ fn decimal256(ty: ValueType, mut items: Vec<[u8; 32]>) -> Result<Values> {
     narrow.collect::<Result<_>>().map(Values::Wide)
 }
 
-/// The usual case, in which the stored offsets need only be shifted.
-fn adjoining_strings(bounds: &[i64], data: &Buffer) -> Result<Values> {
-    let (first, last) = (bounds[0], bounds[bounds.len() - 1]);
-    let (falls, offsets) = vectorised(
-        #[inline(always)]
-        || {
-            let steps = bounds.iter().zip(&bounds[1..]);
-            let falls = steps.fold(first < 0, |falls, (start, end)| falls | (start > end));
-            let shifted = bounds.iter().map(|bound| bound.wrapping_sub(first) as u32);
-            (falls, shifted.collect())
-        },
-    );
-    if falls {
-        return Err(Error::damaged("a negative length"));
-    }
-    limits::PAGE_BYTES.check(last - first)?;
-    let bytes = data.read(first as usize..last as usize)?.into();
-    Ok(Values::Bytes(Strings { bytes, offsets }))
-}
-
-fn byte_strings(starts: &[i64], lengths: &[i64], data: &Buffer) -> Result<Values> {
-    total_length(lengths, limits::PAGE_BYTES)?;
-    let mut bytes = Vec::new();
-    if let Some(range) = Slots::adjoining(starts, lengths) {
-        bytes = data.read(range)?.into();
-    } else {
-        let range_of = |n: usize| span(starts[n], lengths[n]);
-        data.windows(0..starts.len(), &range_of, &mut |items, window, first| {
-            for range in items.map(range_of) {
-                bytes.extend_from_slice(&window[range.start - first..range.end - first]);
-            }
-        })?;
-    }
-    let offsets = offsets_of(lengths);
+fn byte_strings(spans: &Spans, data: &Buffer) -> Result<Values> {
+    let (bytes, offsets) = match spans {
+        Spans::Adjoining(bounds) => {
+            let (first, last) = (bounds[0], bounds[bounds.len() - 1]);
+            limits::PAGE_BYTES.check(last - first)?;
+            let offsets = bounds.iter().map(|bound| (bound - first) as u32).collect();
+            (data.read(first as usize..last as usize)?.into(), offsets)
+        }
+        Spans::Scattered(ranges) => {
+            let (lengths, mut bytes) = (spans.lengths(), Vec::new());
+            total_length(&lengths, limits::PAGE_BYTES)?;
+            let range_of = |n: usize| ranges[n].clone();
+            data.windows(0..ranges.len(), &range_of, &mut |items, window, first| {
+                for range in &ranges[items] {
+                    bytes.extend_from_slice(&window[range.start - first..range.end - first]);
+                }
+            })?;
+            (bytes, offsets_of(&lengths))
+        }
+    };
     Ok(Values::Bytes(Strings { bytes, offsets }))
 }
 

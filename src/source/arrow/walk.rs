@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::schema::{Array, Integer, Shape};
-use super::slots::{Slots, span};
+use super::slots::{Slots, Spans};
 use super::stock::{NULL, Stock, append, outside};
 use super::values;
 use crate::model::{Batch, Error, Result, Values, limits};
@@ -27,7 +27,7 @@ pub fn shred<'a>(top: Stock<'a>, path: &[&'a Array], rows: Range<u32>) -> Result
         nullable: false,
     };
     walk.enter(path[0].nullable);
-    let mut parts = vec![(top, Slots::Range(rows.start as usize..rows.end as usize))];
+    let mut parts = vec![(top, Slots::from(rows.start as usize..rows.end as usize))];
     let Shape::Leaf(ty, stored) = path[path.len() - 1].shape else {
         unreachable!("a path ends at a leaf");
     };
@@ -119,12 +119,10 @@ impl Walk {
                 Shape::Map => Some(slots.spans(&stock.buffer(1)?, Integer::signed(4))?),
                 Shape::ListView { offsets } => {
                     let starts = slots.integers(&stock.buffer(1)?, offsets)?;
-                    Some((starts, slots.integers(&stock.buffer(2)?, offsets)?))
+                    let sizes = slots.integers(&stock.buffer(2)?, offsets)?;
+                    Some(Spans::anywhere(starts.into_iter().zip(sizes))?)
                 }
-                Shape::FixedList(size) => {
-                    let starts = slots.iter().map(|s| s.saturating_mul(size as usize) as i64);
-                    Some((starts.collect(), vec![size.into(); slots.len()]))
-                }
+                Shape::FixedList(size) => Some(Spans::fixed(&slots, size as usize)?),
                 Shape::Union { dense, ref tags } => {
                     let own = array.children.iter().position(|c| c.node == child.node);
                     let own = own.map(|position| tags[position]);
@@ -134,7 +132,7 @@ impl Walk {
                     all_flags.extend(flags);
                     if dense {
                         let offset = |bytes| u32::from_le_bytes(bytes) as usize;
-                        slots = Slots::List(slots.items(&stock.buffer(2)?, offset)?);
+                        slots = Slots::from_iter(slots.items(&stock.buffer(2)?, offset)?);
                     }
                     None
                 }
@@ -149,16 +147,12 @@ impl Walk {
                 }
                 Shape::Struct | Shape::Leaf(..) => None,
             };
-            if let Some((starts, lengths)) = spans {
+            if let Some(spans) = spans {
+                let lengths = spans.lengths();
                 items += total_length(&lengths, limits::PAGE_ENTRIES)?;
                 limits::PAGE_ENTRIES.check(items)?;
-                // Before the lengths are trusted with an allocation.
-                let held = stock.child(child).node().length;
-                let overruns = |(&start, &length)| length > 0 && span(start, length).end > held;
-                if starts.iter().zip(&lengths).any(overruns) {
-                    return Err(Error::damaged("a list runs past the end of its items"));
-                }
-                slots = Slots::of_lists(&starts, &lengths);
+                let overrun = || Error::damaged("a list runs past the end of its items");
+                slots = (spans.slots(stock.child(child).node().length)).ok_or_else(overrun)?;
                 all_lengths.extend(lengths);
             }
             below.push((stock.child(child), slots));
