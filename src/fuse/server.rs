@@ -102,7 +102,7 @@ impl Server {
     /// Logs the cause: the one place where a failure is.
     pub fn errno(&self, path: &[u8], error: &Error) -> Errno {
         if error.kind() != ErrorKind::Cancelled {
-            self.tree.errors.record(path, error);
+            self.tree.report(path, error);
         }
         match error.kind() {
             ErrorKind::NotFound => Errno::ENOENT,

@@ -173,11 +173,12 @@ impl<S: Sink> Run<'_, S> {
     }
 
     fn numbers(self, items: &[i64], scale: usize) {
+        // Bits rather than a true maximum, which has no vector instruction. It is under twice that.
         let (largest, signs) = vectorised(
             #[inline(always)]
             || {
-                items.iter().fold((0, 0), |(largest, signs), n| {
-                    (n.unsigned_abs().max(largest), signs | n)
+                items.iter().fold((0, 0), |(bits, signs), n| {
+                    (bits | n.unsigned_abs(), signs | n)
                 })
             },
         );

@@ -17,12 +17,12 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 pub use directory::{Entry, Kind};
-pub use error_log::ErrorLog;
 pub use snapshots::{Freshness, Sources};
 
 use self::directory::{Directory, Found};
+use self::error_log::ErrorLog;
 use self::snapshots::{Snapshot, Snapshots};
-use crate::model::{Error, Result, names};
+use crate::model::{Error, ErrorKind, Result, names};
 use crate::runtime::{Context, Engine, Keep, Key, Weigh, contain_panic};
 use crate::stream::Stream;
 
@@ -132,7 +132,7 @@ impl Node {
 
 pub struct Tree {
     pub engine: Arc<Engine>,
-    pub errors: Arc<ErrorLog>,
+    errors: Arc<ErrorLog>,
     snapshots: Arc<Snapshots>,
 }
 
@@ -188,6 +188,15 @@ impl Tree {
         damaged
             .map(|file| format!("{}: {}", names::printable(&file.path), file.status))
             .collect()
+    }
+
+    /// Keeps the cause of a failure for `.colfs/errors`. If it is that a source has changed, a
+    /// second try will see the change.
+    pub fn report(&self, path: &[u8], error: &Error) {
+        self.errors.record(path, error);
+        if error.kind() == ErrorKind::Stale {
+            self.snapshots.distrust();
+        }
     }
 
     pub fn freshness(&self) -> Freshness {

@@ -64,6 +64,7 @@ struct State {
     checked: Instant,
     check_took: Duration,
     check_started: bool,
+    is_distrusted: bool,
 }
 
 pub struct Snapshots {
@@ -92,6 +93,7 @@ impl Snapshots {
             checked: Instant::now(),
             check_took,
             check_started: false,
+            is_distrusted: false,
         });
         let listing = Mutex::new(listing);
         Ok(Self {
@@ -113,7 +115,7 @@ impl Snapshots {
         let mut state = self.state.lock();
         // Where a check is slow, checking must not become all that the mount does.
         let age = state.checked.elapsed();
-        if age > STALE_AFTER.max(4 * state.check_took) {
+        if state.is_distrusted || age > STALE_AFTER.max(4 * state.check_took) {
             Freshness::Stale
         } else if age > DUE_AFTER.max(2 * state.check_took)
             && !std::mem::replace(&mut state.check_started, true)
@@ -124,11 +126,18 @@ impl Snapshots {
         }
     }
 
+    /// Makes the next use of the tree wait for a fresh look.
+    pub fn distrust(&self) {
+        self.state.lock().is_distrusted = true;
+    }
+
     pub fn refresh(&self, cx: &Context) {
         let mut listing = self.listing.lock();
-        if self.state.lock().checked.elapsed() < DUE_AFTER {
+        let mut state = self.state.lock();
+        if !std::mem::take(&mut state.is_distrusted) && state.checked.elapsed() < DUE_AFTER {
             return;
         }
+        drop(state);
         let (old, started) = (self.latest(), Instant::now());
         let found = Listing::of(&self.sources.paths, self.sources.mount_point.as_deref());
         let check_took = started.elapsed();
