@@ -7,6 +7,7 @@ use orc_rust::proto::BloomFilterIndex;
 use orc_rust::proto::stream::Kind;
 
 use super::chunk::Leaf;
+use super::messages::or_empty;
 use super::tail::Tail;
 use crate::model::{Result, Value, ValueType};
 use crate::runtime::{Context, Keep, Weigh};
@@ -40,7 +41,7 @@ pub fn may_hold(leaf: &Leaf, values: &[Value], cx: &Context) -> Result<Option<Ve
         return Ok(None);
     };
     let filters = cx.cached(leaf.key(0), Keep::Passing, || {
-        let index: BloomFilterIndex = leaf.file.message(stored, "bloom filter", cx)?;
+        let index: BloomFilterIndex = or_empty(leaf.file.message(stored, "bloom filter", cx))?;
         let filters = index.bloom_filter.iter().map(|filter| {
             let sound = (1..=MOST_HASHES).contains(&filter.num_hash_functions())
                 && (filter.bitset.is_empty() || filter.utf8bitset.is_none());

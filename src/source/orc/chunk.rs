@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use orc_rust::proto::r#type::Kind;
 
-use super::messages::RowIndex;
+use super::messages::{RowIndex, or_empty};
 use super::page::{self, Mark};
 use super::paging::Paging;
 use super::stripe::{StoredStream, Stripe};
@@ -214,7 +214,10 @@ impl Chunk for OrcChunk {
 
     fn zones(&mut self, cx: &Context) -> Result<Vec<Zone>> {
         let leaf = self.leaf(cx)?;
-        Ok(stats::zones(&leaf, &*leaf.row_index(leaf.column, cx)?))
+        Ok(stats::zones(
+            &leaf,
+            &*or_empty(leaf.row_index(leaf.column, cx))?,
+        ))
     }
 
     fn may_hold(&mut self, values: &[Value], cx: &Context) -> Result<Option<Vec<Range<u32>>>> {

@@ -7,11 +7,19 @@ use bytes::Bytes;
 use orc_rust::proto::{ColumnStatistics, StripeInformation, Type, UserMetadataItem};
 use prost::Message;
 
-use crate::model::{Error, Result};
+use crate::model::{Error, ErrorKind, Result};
 use crate::runtime::Weigh;
 
 pub fn decode<T: Message + Default>(bytes: Bytes, what: &str) -> Result<T> {
     T::decode(bytes).map_err(|error| Error::damaged(error).within(what))
+}
+
+/// For what only saves work: where that is damaged, the values themselves give the answer.
+pub fn or_empty<T: Default>(read: Result<T>) -> Result<T> {
+    match read {
+        Err(error) if error.kind() == ErrorKind::Damaged => Ok(T::default()),
+        read => read,
+    }
 }
 
 /// Statistics that cannot be decoded are absent.

@@ -6,10 +6,10 @@ use orc_rust::proto::stream::Kind as StreamKind;
 use orc_rust::proto::r#type::Kind;
 
 use super::chunk::Leaf;
-use super::messages::statistics;
+use super::messages::{or_empty, statistics};
 use super::page::Mark;
 use super::stream::Position;
-use crate::model::{ErrorKind, Result};
+use crate::model::Result;
 use crate::runtime::{Context, Weigh};
 use crate::source::shred::page_rows;
 
@@ -84,10 +84,7 @@ impl Paging {
             if streams.is_empty() {
                 continue;
             }
-            let index = match leaf.row_index(column, cx) {
-                Err(error) if error.kind() == ErrorKind::Damaged => return Ok(None),
-                index => index?,
-            };
+            let index = or_empty(leaf.row_index(column, cx))?;
             if leaf.index_rows(index.entries.len()).is_none() {
                 return Ok(None);
             }

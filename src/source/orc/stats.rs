@@ -6,7 +6,7 @@ use orc_rust::proto::ColumnStatistics;
 
 use super::chunk::Leaf;
 use super::decimal::rescale;
-use super::messages::{RowIndex, statistics};
+use super::messages::{RowIndex, or_empty, statistics};
 use crate::model::{Bounds, ChunkStats, Result, Value, ValueType, Zone};
 use crate::runtime::Context;
 use crate::source::julian::{FIRST_GREGORIAN_DAY, FIRST_MODERN_SECOND};
@@ -17,7 +17,7 @@ const HIVE_8732: u32 = 1;
 const ORC_135: u32 = 6;
 
 pub fn of_chunk(leaf: &Leaf, cx: &Context) -> Result<ChunkStats> {
-    let metadata = leaf.file.metadata(cx)?;
+    let metadata = or_empty(leaf.file.metadata(cx))?;
     let columns = match metadata.stripes.get(leaf.stripe_number) {
         Some(stripe) => &stripe.columns[..],
         None if leaf.tail.footer.stripes.len() == 1 => &leaf.tail.footer.statistics,
