@@ -45,6 +45,10 @@ pub fn walk_file(file: &Path, most_nodes: usize) -> Vec<Error> {
     let count = walk.keep(count.and_then(|node| read(&node)));
     let count = count.and_then(|text| str::from_utf8(&text).ok()?.trim().parse::<u64>().ok());
     walk.scans = count.is_some_and(|count| count <= MOST_RECORDS_SCANNED);
+    walk.turn = file.metadata().map_or(0, |file| file.len() as usize);
+    // This one goes through every decoder, so it is read however short the walk.
+    let records = tree.resolve(b"records/all.jsonl", &ENGINE.context());
+    walk.keep(records.and_then(|node| read(&node)));
     walk.visit(&tree.root(), most_nodes);
     walk.errors
 }
@@ -52,6 +56,8 @@ pub fn walk_file(file: &Path, most_nodes: usize) -> Vec<Error> {
 pub struct Walk {
     /// Whether to read the files that go through every record before their first byte.
     scans: bool,
+    /// Where in each directory to start, so that short walks of many files still reach every part.
+    turn: usize,
     nodes_left: usize,
     pub errors: Vec<Error>,
 }
@@ -60,6 +66,7 @@ impl Walk {
     pub fn new(most_nodes: usize) -> Self {
         Self {
             scans: true,
+            turn: 0,
             nodes_left: most_nodes,
             errors: Vec::new(),
         }
@@ -84,7 +91,10 @@ impl Walk {
             return;
         }
         let cx = ENGINE.context();
-        for entry in self.keep(node.list(&cx)).unwrap_or_default() {
+        let mut entries = self.keep(node.list(&cx)).unwrap_or_default();
+        let first = self.turn.checked_rem(entries.len());
+        entries.rotate_left(first.unwrap_or(0));
+        for entry in entries {
             if self.nodes_left <= until {
                 return;
             }

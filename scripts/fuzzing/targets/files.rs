@@ -8,7 +8,7 @@ mod walk;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-const MOST_NODES: usize = 120;
+const MOST_NODES: usize = 40;
 
 static FILE: LazyLock<PathBuf> = LazyLock::new(|| {
     let format = std::env::var("FUZZ_FORMAT").expect("scripts/fuzz sets FUZZ_FORMAT");
