@@ -1,6 +1,4 @@
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() {
+    colfs::runtime::heap::tune();
     std::process::exit(colfs::cli::run(std::env::args_os().collect()));
 }

@@ -22,6 +22,8 @@ pub struct Program {
     /// It takes a short read in its stride, so it can have each line of a slow file as soon as
     /// that is found.
     pub takes_short_reads: bool,
+    /// Its reads are so large that a request for each costs little.
+    pub reads_in_bulk: bool,
 }
 
 /// A row needs a mount test over all of that program's ways of reading.
@@ -49,7 +51,17 @@ pub fn program(pid: u32) -> Program {
     Program {
         habit,
         takes_short_reads,
+        reads_in_bulk: name == b"cat" || name == b"dd" && has_large_blocks(pid),
     }
+}
+
+fn has_large_blocks(pid: u32) -> bool {
+    let arguments = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+    let arguments = String::from_utf8_lossy(&arguments);
+    let size = arguments
+        .split('\0')
+        .find_map(|argument| argument.strip_prefix("bs="));
+    size.is_some_and(|size| parse_size::parse_size(size).is_ok_and(|bytes| bytes >= 128_000))
 }
 
 /// Extensions such as `readfile` do rely on the size.

@@ -8,7 +8,8 @@ use fuser::{Errno, FileHandle, FopenFlags, ReplyData, ReplyLseek, ReplyOpen, Whe
 use super::caller;
 use super::requests::Ticket;
 use super::server::{OpenFile, Server};
-use super::size_policy::{AtEnd, HUGE, SizePolicy, Transport};
+use super::size_policy::{AtEnd, HUGE, SizePolicy};
+use super::transport::Transport;
 use crate::model::unique_id;
 use crate::stream::Fill;
 
@@ -19,16 +20,13 @@ impl Server {
         else {
             return reply.error(Errno::ESTALE);
         };
-        let program = stream.size().is_none().then(|| caller::program(pid));
-        let transport = self.policy(id, |policy| {
-            policy.open();
-            Some(policy.transport(program?, stream.trickles()))
-        });
-        let transport = transport.flatten().unwrap_or(Transport::PageCache);
+        let is_measured = stream.size().is_some();
+        let transport = Transport::choose(stream.delivery(), is_measured, || caller::program(pid));
+        self.policy(id, |policy| policy.open(transport));
         let flags = match transport {
-            Transport::PageCache if program.is_some() => FopenFlags::FOPEN_KEEP_CACHE,
+            Transport::PageCache if !is_measured => FopenFlags::FOPEN_KEEP_CACHE,
             Transport::PageCache => FopenFlags::FOPEN_KEEP_CACHE | FopenFlags::FOPEN_NOFLUSH,
-            Transport::Direct => FopenFlags::FOPEN_DIRECT_IO,
+            Transport::Direct | Transport::Trickle => FopenFlags::FOPEN_DIRECT_IO,
             Transport::Pipe => FopenFlags::FOPEN_DIRECT_IO | FopenFlags::FOPEN_NONSEEKABLE,
         };
         let (handle, path, reader) = (unique_id(), node.path.clone(), stream.open());
@@ -61,12 +59,11 @@ impl Server {
             return reply.error(Errno::EBADF);
         };
         let (server, id, path) = (self.clone(), file.id, file.path.clone());
-        let fill = if file.transport == Transport::PageCache {
-            Fill::Whole
-        } else {
-            Fill::Partly
+        let fill = match file.transport {
+            Transport::PageCache | Transport::Direct => Fill::Whole,
+            Transport::Trickle | Transport::Pipe => Fill::Partly,
         };
-        let is_cached = fill == Fill::Whole && !bypasses_cache;
+        let is_cached = file.transport == Transport::PageCache && !bypasses_cache;
         if is_cached {
             self.policy(id, SizePolicy::begin_read);
         }

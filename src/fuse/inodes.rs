@@ -92,6 +92,7 @@ impl Inodes {
         if self.by_id.capacity() > 1024.max(4 * self.by_id.len()) {
             self.by_id.shrink_to_fit();
             self.by_path.shrink_to_fit();
+            crate::runtime::heap::trim();
         }
     }
 }

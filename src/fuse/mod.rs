@@ -9,6 +9,7 @@ mod names;
 mod requests;
 mod server;
 mod size_policy;
+mod transport;
 
 use std::io;
 use std::os::unix::fs::MetadataExt;

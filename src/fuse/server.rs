@@ -10,7 +10,8 @@ use parking_lot::Mutex;
 
 use super::inodes::Inodes;
 use super::requests::{Requests, Ticket};
-use super::size_policy::{SizePolicy, Transport};
+use super::size_policy::SizePolicy;
+use super::transport::Transport;
 use crate::model::{Error, ErrorKind, Result};
 use crate::runtime::Priority;
 use crate::stream::{Reader, Stream};

@@ -7,7 +7,8 @@
 
 use std::ops::Range;
 
-use super::caller::{Habit, Program};
+use super::caller::Habit;
+use super::transport::Transport;
 
 /// Above any real size, and far from overflowing.
 pub const HUGE: u64 = 1 << 50;
@@ -19,15 +20,6 @@ pub enum Size {
     Exact,
     Huge,
     Estimate,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Transport {
-    PageCache,
-    /// Reads may be short anywhere.
-    Direct,
-    /// Direct, and with no seeking.
-    Pipe,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -88,18 +80,9 @@ impl SizePolicy {
         !self.told_estimate && !self.is_pipe
     }
 
-    /// For an open while the size is not known.
-    pub fn transport(&mut self, program: Program, trickles: bool) -> Transport {
-        self.is_pipe |= program.habit == Habit::Pages;
-        match program.habit {
-            Habit::Pages => Transport::Pipe,
-            _ if trickles && program.takes_short_reads => Transport::Direct,
-            _ => Transport::PageCache,
-        }
-    }
-
-    pub fn open(&mut self) {
+    pub fn open(&mut self, transport: Transport) {
         self.opens += 1;
+        self.is_pipe |= transport == Transport::Pipe;
     }
 
     /// For each read through the page cache, as it arrives.

@@ -41,6 +41,15 @@ pub struct Estimate {
     pub quick: bool,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Delivery {
+    Steady,
+    /// Much work can give little text, so a reader should get each line at once.
+    Sparse,
+    /// The bytes are those of a source, so they cost next to nothing to get again.
+    Copied,
+}
+
 /// A file's bytes as a run of units, such as records. Any range of units can be made on its own,
 /// and always gives the same bytes.
 pub trait Content: Send + Sync {
@@ -74,9 +83,8 @@ pub trait Content: Send + Sync {
         false
     }
 
-    /// Whether much work can give little text, so that a reader should get each line at once.
-    fn trickles(&self) -> bool {
-        false
+    fn delivery(&self) -> Delivery {
+        Delivery::Steady
     }
 }
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Content, Estimate, Mark, Progress};
+use super::{Content, Delivery, Estimate, Mark, Progress};
 use crate::dataset::DataFile;
 use crate::model::Result;
 use crate::runtime::Context;
@@ -59,6 +59,10 @@ impl Content for StoredBytes {
         let units = self.units();
         let bytes = units.end - units.start;
         Estimate { bytes, quick: true }
+    }
+
+    fn delivery(&self) -> Delivery {
+        Delivery::Copied
     }
 
     fn size(&self) -> Option<u64> {

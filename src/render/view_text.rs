@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use super::{Content, Estimate, Mark, Progress};
+use super::{Content, Delivery, Estimate, Mark, Progress};
 use crate::dataset::{Scan, WINDOW_ROWS};
 use crate::model::{Result, RowSet, Schema};
 use crate::query::View;
@@ -195,7 +195,9 @@ impl<F: Format> Content for ViewText<F> {
         self.view.runs_long()
     }
 
-    fn trickles(&self) -> bool {
-        self.view.known_count().is_none()
+    fn delivery(&self) -> Delivery {
+        self.view
+            .known_count()
+            .map_or(Delivery::Sparse, |_| Delivery::Steady)
     }
 }

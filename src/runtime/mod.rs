@@ -2,6 +2,7 @@
 
 mod cache;
 mod context;
+pub mod heap;
 mod pool;
 mod progress;
 mod storage;

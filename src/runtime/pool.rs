@@ -91,6 +91,11 @@ impl Shared {
                 && state.queues.iter().all(VecDeque::is_empty)
             {
                 state.threads -= 1;
+                let was_last = state.threads == 0;
+                drop(state);
+                if was_last {
+                    super::heap::trim();
+                }
                 return;
             }
         }

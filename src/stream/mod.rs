@@ -16,7 +16,7 @@ pub use reader::{Bytes, Fill, Reader};
 
 use self::schedule::{Done, Schedule, Waiter};
 use crate::model::{Result, unique_id};
-use crate::render::{Content, Estimate};
+use crate::render::{Content, Delivery, Estimate};
 use crate::runtime::{Cancel, Engine, Priority, contain_panic};
 
 pub struct Stream {
@@ -58,9 +58,8 @@ impl Stream {
         })
     }
 
-    /// See [`Content::trickles`].
-    pub fn trickles(&self) -> bool {
-        self.content.trickles()
+    pub fn delivery(&self) -> Delivery {
+        self.content.delivery()
     }
 
     /// Finds the exact size.

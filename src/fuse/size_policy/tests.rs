@@ -63,7 +63,7 @@ fn shows_zeros(seed: u64, pass_end: fn(&mut SizePolicy, Range<u64>, u64, u32) ->
         requests: Vec::new(),
         replies: Vec::new(),
     };
-    policy.open();
+    policy.open(Transport::PageCache);
     for _ in 0..80 {
         match random.u8(..8) {
             0 if next_page > 0 && !has_stopped => {
@@ -180,7 +180,7 @@ fn no_interleaving_shows_zeros_after_the_end() {
 fn only_a_lone_streaming_program_gets_the_huge_size() {
     let opened = |times| {
         let mut policy = SizePolicy::default();
-        (0..times).for_each(|_| policy.open());
+        (0..times).for_each(|_| policy.open(Transport::PageCache));
         policy
     };
     assert_eq!(opened(1).stat(Habit::Streams, 7, false), Size::Huge);
@@ -198,7 +198,7 @@ fn only_a_lone_streaming_program_gets_the_huge_size() {
 #[test]
 fn a_short_read_is_not_trusted_beside_another_programs_stat() {
     let mut policy = SizePolicy::default();
-    policy.open();
+    policy.open(Transport::PageCache);
     assert_eq!(policy.stat(Habit::Streams, 7, false), Size::Huge);
     assert_eq!(policy.clone().pass_end(0..2 * PAGE, 100, 7), AtEnd::Short);
     assert_eq!(policy.pass_end(0..2 * PAGE, 100, 8), AtEnd::FailOnce);
