@@ -1,4 +1,4 @@
-"""The .deb and what it installs. scripts/check-install tries `cargo install` too."""
+"""The demo, the .deb and what it installs. scripts/check-install tries `cargo install` too."""
 
 import os
 import shutil
@@ -43,3 +43,12 @@ def test_bash_completes(sh, tmp_path, words, completion):
         echo "${{COMPREPLY[@]}}"
     """
     assert sh(script, tmp_path) == f"{completion}\n"
+
+
+@pytest.mark.parametrize("own_file", [False, True])
+def test_the_demo_runs_and_cleans_up(large, tmp_path, own_file):
+    env = {**os.environ, "COLFS": COLFS, "TMPDIR": str(tmp_path)}
+    done = subprocess.run([ROOT / "scripts/demo", *[large.source] * own_file], env=env, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert f"$ cat count\n{500000 if own_file else 100000}\n" in done.stdout
+    assert list(tmp_path.iterdir()) == []
