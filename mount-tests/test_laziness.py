@@ -3,10 +3,12 @@
 import signal
 import subprocess
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from harness.mount import wait_until
+from harness.mount import MIB, wait_until
+from harness.tables import struct
 from harness.terminal import Terminal
 from support.samples import TSV
 
@@ -56,22 +58,22 @@ def test_less_shows_its_first_screen_from_little_of_the_source(mount, vast):
 
 
 @pytest.mark.parametrize(
-    ("path", "selected"),
+    "path",
     [
-        ("columns/country/values", {"country"}),
-        ("records/country.tsv", {"country"}),
-        ("records/country,id.jsonl", {"country", "id"}),
-        ("records/all,-note,-amount.csv", {"country", "id"}),
+        "columns/id/values",
+        "columns/user/age/values",
+        "records/id.tsv",
+        "records/user.age,id.jsonl",
+        "records/all,-body,-user.biography.csv",
     ],
 )
-def test_unselected_columns_are_never_read(mount, large, sh, path, selected):
-    groups = pq.read_metadata(large.source).to_dict()["row_groups"]
-    chunks = [chunk for group in groups for chunk in group["columns"]]
-    wanted = sum(chunk["total_compressed_size"] for chunk in chunks if chunk["path_in_schema"] in selected)
-    others = [chunk["total_compressed_size"] for chunk in chunks if chunk["path_in_schema"] not in selected]
-    mounted = mount(large.source)
-    # Looking for a page's header may read a little twice, but less than any one chunk of another column.
-    assert wanted * 0.9 < bytes_read_by(lambda: sh(f"cat {path}", mounted.path), mounted) < wanted + min(others)
+def test_unselected_columns_are_never_read(mount, tmp_path, sh, path):
+    """Every value of the other columns is a megabyte, so no page of theirs can hide in the count."""
+    source, numbers, huge = tmp_path / "lopsided.parquet", pa.array(range(8)), pa.array(["x" * MIB] * 8)
+    table = pa.table({"id": numbers, "body": huge, "user": struct(biography=huge, age=numbers)})
+    pq.write_table(table, source, row_group_size=2, compression="none", use_dictionary=False)
+    mounted = mount(source)
+    assert 0 < bytes_read_by(lambda: sh(f"cat {path}", mounted.path), mounted) < 4096
 
 
 @pytest.mark.parametrize(
