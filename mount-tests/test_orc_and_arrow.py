@@ -23,7 +23,8 @@ def test_a_nested_table_is_the_same_in_every_format(mount, tmp_path, seed):
     table = random_table(seed, rows)
     pq.write_table(table, tmp_path / "t.parquet")
     orc.write_table(
-        table,
+        # pyarrow's ORC writer goes wrong unless the fields of a null struct are null too, as these are.
+        pq.read_table(tmp_path / "t.parquet"),
         tmp_path / "t.orc",
         file_version=rng.choice(["0.11", "0.12"]),
         compression=rng.choice(["uncompressed", "zlib", "snappy", "lz4", "zstd"]),
