@@ -4,6 +4,7 @@ import decimal
 import json
 import uuid
 
+import polars as pl
 import pyarrow as pa
 import pytest
 from pyarrow import feather
@@ -113,6 +114,14 @@ def test_scattered_views_and_long_runs_span_pages(cat, tmp_path, compression):
     feather.write_feather(table, tmp_path / "t.arrow", compression)
     assert cat(tmp_path / "t.arrow", "columns/w/values").splitlines() == [words[start] for start in starts]
     assert cat(tmp_path / "t.arrow", "columns/r/values").split() == [str(n // 10) for n in range(40_000)]
+
+
+@pytest.mark.parametrize("compression", ["uncompressed", "lz4", "zstd"])
+def test_what_polars_writes(cat, tmp_path, compression):
+    columns = {"s": ["a", LONG], "c": pl.Series([None, "v"], dtype=pl.Categorical), "null": [None, None]}
+    frame = pl.DataFrame({**columns, "wide": pl.Series([-(2**100), 1], dtype=pl.Int128)})
+    frame.write_ipc(tmp_path / "t.ipc", compression=compression)
+    assert list(map(json.loads, cat(tmp_path / "t.ipc", "records/all.jsonl").splitlines())) == frame.to_dicts()
 
 
 def test_a_null_in_a_required_field_is_an_error(colfs, tmp_path):

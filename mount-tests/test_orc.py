@@ -98,6 +98,35 @@ def test_timestamps_over_their_whole_range(cat, tmp_path):
     assert cat(tmp_path / "t.orc", "records/all.tsv").splitlines()[1:] == [f"{t}000\t{t}000Z" for t in texts]
 
 
+def write_altered(path, values, old, new):
+    """pyarrow has no setting for these parts of a footer, so their bytes are replaced."""
+    orc.write_table(pa.table({"x": values}), path)
+    assert path.read_bytes().count(old) == 1
+    path.write_bytes(path.read_bytes().replace(old, new))
+    return path
+
+
+def test_a_timestamp_is_on_the_writers_clock(cat, colfs, tmp_path):
+    times = [datetime.datetime(2020, 1, 1), datetime.datetime(2020, 7, 1)]
+    shown = cat(write_altered(tmp_path / "t.orc", times, b"GMT", b"PST"), "columns/x/values")
+    assert shown.split() == ["2020-01-01T00:00:00.000000000", "2020-07-01T01:00:00.000000000"]
+    unknown = colfs("cat", write_altered(tmp_path / "t.orc", times, b"GMT", b"XYZ"), "columns/x/values")
+    assert "time zone 'XYZ'" in unknown.stderr
+
+
+def test_java_counts_old_days_in_the_julian_calendar(cat, tmp_path):
+    by_cpp, by_java = b"H\x01b", b"H\x00b"
+    path = write_altered(tmp_path / "t.orc", pa.array([-354_280, 0], pa.date32()), by_cpp, by_java)
+    assert cat(path, "columns/x/values").split() == ["1000-01-01", "1970-01-01"]
+    assert cat(path, "where/x<=1000-01-01/count") == "1\n"
+
+
+def test_encrypted_columns_are_refused(colfs, tmp_path):
+    software_version, encryption = b"H\x01b", b"H\x01R"
+    path = write_altered(tmp_path / "t.orc", [1], software_version, encryption)
+    assert "encrypted" in colfs("cat", path, "count").stderr
+
+
 @pytest.mark.parametrize("version", ["0.11", "0.12"])
 def test_every_kind_of_integer_run(cat, tmp_path, version):
     rng, numbers = random.Random(4), [-(2**63), 2**63 - 1]

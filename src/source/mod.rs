@@ -6,6 +6,7 @@ pub mod codec;
 mod cursor;
 mod dictionary;
 mod formats;
+mod java_zone;
 pub mod julian;
 pub mod layout;
 mod orc;

@@ -3,8 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::schema::{Array, Shape, Stored};
+use super::schema::{Array, Shape};
 use super::stock::{Entries, Stock};
+use super::types::Stored;
 use super::{Arrays, ArrowFile, walk};
 use crate::model::{Batch, ChunkStats, Result, Values, Zone};
 use crate::runtime::{Context, Keep, Key};

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use arrow_ipc as ipc;
 
-use super::schema::{Array, CONTINUATION, Shape, Stored, verified};
+use super::schema::{Array, CONTINUATION, Shape, verified};
+use super::types::Stored;
 use crate::model::{Error, Result, limits};
 use crate::runtime::{Context, Storage, Weigh};
 use crate::source::codec::Codec;

@@ -12,6 +12,7 @@ mod message;
 pub mod schema;
 mod slots;
 mod stock;
+mod types;
 mod values;
 mod walk;
 

@@ -3,41 +3,11 @@
 use arrow_ipc as ipc;
 use flatbuffers::{Follow, Verifiable, VerifierOptions};
 
-use crate::model::{Body, Error, Field, Layer, Result, TimeUnit, ValueType, limits};
+use super::types::{Integer, Stored, integer, leaf};
+use crate::model::{Body, Error, Field, Layer, Result, ValueType, limits};
 
 /// Starts every message that was written since Arrow 0.15.
 pub const CONTINUATION: [u8; 4] = [0xff; 4];
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Integer {
-    pub bytes: usize,
-    pub signed: bool,
-}
-
-impl Integer {
-    pub const fn signed(bytes: usize) -> Self {
-        let signed = true;
-        Self { bytes, signed }
-    }
-}
-
-/// How the values of a leaf are stored.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Stored {
-    Nothing,
-    Bits,
-    BooleanBytes,
-    Integer(Integer),
-    DateMillis,
-    Float { bytes: usize },
-    Decimal256,
-    Months,
-    DaysMillis,
-    MonthsDaysNanos,
-    FixedBytes(usize),
-    Bytes { offsets: Integer },
-    Views,
-}
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Shape {
@@ -118,6 +88,9 @@ fn array(field: ipc::Field, nodes: &mut usize) -> Result<Array> {
     };
     let values = plain_array(field, &mut 0)?;
     let indices = encoding.indexType().map(integer).transpose()?;
+    if indices.is_some_and(|indices| indices.bytes > 8) {
+        return Err(Error::damaged("dictionary indices of more than 64 bits"));
+    }
     *nodes += 1;
     Ok(Array {
         name: values.name.clone(),
@@ -163,7 +136,7 @@ fn shape(field: ipc::Field, children: &[Array]) -> Result<Shape> {
             (pair.shape == Shape::Struct && pair.children.len() == 2).then_some(Shape::Map)
         }
         (Type::RunEndEncoded, [ends, _]) => match ends.shape {
-            Shape::Leaf(_, Stored::Integer(ends)) => Some(Shape::Runs { ends }),
+            Shape::Leaf(_, Stored::Integer(ends)) if ends.bytes <= 8 => Some(Shape::Runs { ends }),
             _ => None,
         },
         (Type::Union, _) => field.type_as_union().and_then(|union| {
@@ -174,7 +147,7 @@ fn shape(field: ipc::Field, children: &[Array]) -> Result<Shape> {
             let dense = union.mode() == ipc::UnionMode::Dense;
             (tags.len() == children.len()).then_some(Shape::Union { dense, tags })
         }),
-        (_, []) => leaf(field).map(|(ty, stored)| extended(field, ty, stored)),
+        (_, []) => leaf(field).map(|(ty, stored)| Shape::Leaf(ty, stored)),
         _ => None,
     };
     if let Some(Shape::Leaf(ValueType::Decimal { precision, scale }, _)) = shape {
@@ -182,107 +155,6 @@ fn shape(field: ipc::Field, children: &[Array]) -> Result<Shape> {
     }
     let kind = field.type_type();
     shape.ok_or_else(|| Error::unsupported(format_args!("an unknown form of Arrow type {kind:?}")))
-}
-
-fn integer(int: ipc::Int) -> Result<Integer> {
-    match int.bitWidth() {
-        bits @ (8 | 16 | 32 | 64) => Ok(Integer {
-            bytes: bits as usize / 8,
-            signed: int.is_signed(),
-        }),
-        bits => Err(Error::damaged(format_args!("an integer of {bits} bits"))),
-    }
-}
-
-fn time_unit(unit: ipc::TimeUnit) -> Option<TimeUnit> {
-    use TimeUnit::*;
-    ([Seconds, Millis, Micros, Nanos].get(unit.0 as usize)).copied()
-}
-
-fn leaf(field: ipc::Field) -> Option<(ValueType, Stored)> {
-    use ipc::Type;
-    let signed = |bytes| Stored::Integer(Integer::signed(bytes));
-    let bytes = |bytes| Stored::Bytes {
-        offsets: Integer::signed(bytes),
-    };
-    Some(match field.type_type() {
-        Type::Null => (ValueType::Null, Stored::Nothing),
-        Type::Bool => (ValueType::Boolean, Stored::Bits),
-        Type::Int => {
-            let int = integer(field.type_as_int()?).ok()?;
-            let (bits, signed) = (int.bytes as u8 * 8, int.signed);
-            (ValueType::Integer { bits, signed }, Stored::Integer(int))
-        }
-        Type::FloatingPoint => {
-            let bytes = *[2, 4, 8].get(field.type_as_floating_point()?.precision().0 as usize)?;
-            let bits = bytes as u8 * 8;
-            (ValueType::Float { bits }, Stored::Float { bytes })
-        }
-        Type::Decimal => {
-            let decimal = field.type_as_decimal()?;
-            let (precision, scale) = (decimal.precision().try_into().ok()?, decimal.scale());
-            let stored = match decimal.bitWidth() {
-                bits @ (32 | 64 | 128) if precision <= 38 => signed(bits as usize / 8),
-                256 => Stored::Decimal256,
-                _ => return None,
-            };
-            (ValueType::Decimal { precision, scale }, stored)
-        }
-        Type::Utf8 => (ValueType::String, bytes(4)),
-        Type::LargeUtf8 => (ValueType::String, bytes(8)),
-        Type::Utf8View => (ValueType::String, Stored::Views),
-        Type::Binary => (ValueType::Binary, bytes(4)),
-        Type::LargeBinary => (ValueType::Binary, bytes(8)),
-        Type::BinaryView => (ValueType::Binary, Stored::Views),
-        Type::FixedSizeBinary => {
-            let width = field.type_as_fixed_size_binary()?.byteWidth();
-            let stored = Stored::FixedBytes(width.try_into().ok()?);
-            (ValueType::Binary, stored)
-        }
-        Type::Date => match field.type_as_date()?.unit() {
-            ipc::DateUnit::DAY => (ValueType::Date, signed(4)),
-            _ => (ValueType::Date, Stored::DateMillis),
-        },
-        Type::Time => {
-            let unit = time_unit(field.type_as_time()?.unit())?;
-            let width = if unit <= TimeUnit::Millis { 4 } else { 8 };
-            (ValueType::Time(unit), signed(width))
-        }
-        Type::Timestamp => {
-            let timestamp = field.type_as_timestamp()?;
-            let unit = time_unit(timestamp.unit())?;
-            let utc = timestamp.timezone().is_some_and(|zone| !zone.is_empty());
-            (ValueType::Timestamp { unit, utc }, signed(8))
-        }
-        Type::Duration => {
-            let unit = time_unit(field.type_as_duration()?.unit())?;
-            (ValueType::Duration(unit), signed(8))
-        }
-        Type::Interval => {
-            let (unit, stored) = match field.type_as_interval()?.unit() {
-                ipc::IntervalUnit::YEAR_MONTH => (TimeUnit::Millis, Stored::Months),
-                ipc::IntervalUnit::DAY_TIME => (TimeUnit::Millis, Stored::DaysMillis),
-                ipc::IntervalUnit::MONTH_DAY_NANO => (TimeUnit::Nanos, Stored::MonthsDaysNanos),
-                _ => return None,
-            };
-            (ValueType::Interval(unit), stored)
-        }
-        _ => return None,
-    })
-}
-
-/// An extension type that is not known here shows as what it is stored as.
-fn extended(field: ipc::Field, ty: ValueType, stored: Stored) -> Shape {
-    let mut metadata = field.custom_metadata().into_iter().flatten();
-    let name = metadata.find(|pair| pair.key() == Some("ARROW:extension:name"));
-    match (name.and_then(|pair| pair.value()), ty, stored) {
-        (Some("arrow.uuid"), _, Stored::FixedBytes(16)) => Shape::Leaf(ValueType::Uuid, stored),
-        (Some("arrow.json"), ValueType::String, _) => Shape::Leaf(ValueType::Json, stored),
-        (Some("arrow.bool8"), ValueType::Integer { bits: 8, .. }, _) => {
-            Shape::Leaf(ValueType::Boolean, Stored::BooleanBytes)
-        }
-        _ => Shape::Leaf(ty, stored),
-    }
 }
 
 impl Array {

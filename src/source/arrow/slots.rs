@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::buffer::Buffer;
-use super::schema::Integer;
+use super::types::Integer;
 use crate::model::{Error, Result};
 use crate::runtime::vectorised;
 use crate::source::shred::flags_from_bits;

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use super::buffer::Buffer;
 use super::message::{Header, Node};
-use super::schema::{Array, Integer, Shape, Stored};
+use super::schema::{Array, Shape};
 use super::slots::Slots;
+use super::types::{Integer, Stored};
 use super::{ArrowFile, values};
 use crate::model::{Error, Pick, Result, Values, limits};
 use crate::runtime::{Context, Keep, Weigh};

@@ -1,8 +1,8 @@
 //! The present values of a leaf array.
 
 use super::buffer::{Buffer, too_short};
-use super::schema::{Integer, Stored};
 use super::slots::{Slots, Spans};
+use super::types::{Integer, Stored};
 use crate::model::{Error, Interval, Result, Strings, ValueType, Values, limits};
 use crate::runtime::vectorised;
 use crate::source::shred::{offsets_of, total_length};

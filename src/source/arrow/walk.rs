@@ -3,9 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::schema::{Array, Integer, Shape};
+use super::schema::{Array, Shape};
 use super::slots::{Slots, Spans};
 use super::stock::{NULL, Stock, append, outside};
+use super::types::Integer;
 use super::values;
 use crate::model::{Batch, Error, Result, Values, limits};
 use crate::source::shred::{Shredder, total_length};

@@ -1,9 +1,10 @@
 //! Timestamps: seconds since 2015 began in the writer's time zone, shown as its clock read.
 
 use jiff::Timestamp;
-use jiff::tz::{Offset, TimeZone};
+use jiff::tz::TimeZone;
 
 use crate::model::{Error, Result, TimeUnit, Values};
+use crate::source::java_zone::zone_named;
 use crate::source::julian::{FIRST_MODERN_SECOND, rebase_ticks};
 
 const NANOS_PER_SECOND: i64 = 1_000_000_000;
@@ -25,29 +26,6 @@ const FACTORS: [i64; 8] = [
     100_000_000,
 ];
 
-/// Names that only Java knows.
-const SHORT_NAMES: &str = "ACT=Australia/Darwin AET=Australia/Sydney \
-    AGT=America/Argentina/Buenos_Aires ART=Africa/Cairo AST=America/Anchorage \
-    BET=America/Sao_Paulo BST=Asia/Dhaka CAT=Africa/Harare CNT=America/St_Johns \
-    CST=America/Chicago CTT=Asia/Shanghai EAT=Africa/Addis_Ababa ECT=Europe/Paris \
-    IET=America/Indiana/Indianapolis IST=Asia/Kolkata JST=Asia/Tokyo MIT=Pacific/Apia \
-    NET=Asia/Yerevan NST=Pacific/Auckland PLT=Asia/Karachi PNT=America/Phoenix \
-    PRT=America/Puerto_Rico PST=America/Los_Angeles SST=Pacific/Guadalcanal VST=Asia/Ho_Chi_Minh";
-
-fn zone_named(name: &str) -> Option<TimeZone> {
-    if matches!(name, "" | "GMT" | "UTC" | "Etc/UTC") {
-        return Some(TimeZone::UTC);
-    }
-    if let Some((hours, minutes)) = name.strip_prefix("GMT").and_then(|n| n.split_once(':')) {
-        let sign = if hours.starts_with('-') { -1 } else { 1 };
-        let (hours, minutes) = (hours.parse::<i8>().ok()?, minutes.parse::<u8>().ok()?);
-        let seconds = i32::from(hours) * 3600 + sign * i32::from(minutes) * 60;
-        return Some(TimeZone::fixed(Offset::from_seconds(seconds).ok()?));
-    }
-    let long_name = |pair: &'static str| pair.strip_prefix(name)?.strip_prefix('=');
-    TimeZone::get(SHORT_NAMES.split(' ').find_map(long_name).unwrap_or(name)).ok()
-}
-
 /// The writer's clock and calendar.
 pub struct Clock {
     zone: TimeZone,
@@ -61,7 +39,7 @@ impl Clock {
     pub fn new(zone: &str, java: bool, julian: bool) -> Result<Self> {
         let unknown = || Error::unsupported(format_args!("unknown writer's time zone '{zone}'"));
         let mut clock = Self {
-            zone: zone_named(zone).ok_or_else(unknown)?,
+            zone: zone_named(if zone.is_empty() { "UTC" } else { zone }).ok_or_else(unknown)?,
             offset_before_1900: None,
             julian,
         };
