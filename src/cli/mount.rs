@@ -6,7 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::arguments::{Dataset, Mount};
-use super::failure::{Failure, Outcome};
+use super::failure::{Failure, Outcome, Status};
 use crate::daemon::detach::{self, Side};
 use crate::daemon::{Attachment, logging, mount_point, signals};
 use crate::model::Result;
@@ -56,12 +56,15 @@ fn serve(
     let to_detach = attachment.clone();
     signals::on_ending(move |signal| {
         log::info!("unmounting on {signal}");
-        let detached = to_detach.lock().as_ref().map(Attachment::detach);
-        if let Some(Err(error)) = &detached {
-            log::error!("{error}");
-        }
-        let failed = !matches!(detached, Some(Ok(())));
-        std::process::exit(i32::from(failed) * super::Status::Mount as i32);
+        let status = match to_detach.lock().as_ref().map(Attachment::detach) {
+            Some(Ok(())) => 0,
+            Some(Err(error)) => {
+                log::error!("{error}");
+                Status::Mount as i32
+            }
+            None => Status::Mount as i32,
+        };
+        std::process::exit(status);
     })?;
     let (mounted, session) = Attachment::mount(tree, source, dir, allow_other)?;
     *slot = Some(mounted);

@@ -26,7 +26,7 @@ pub fn run(dataset: Dataset, command: Option<OsString>) -> Outcome<i32> {
     let source = dataset.sources[0].clone();
     let tree = dataset.open(Some(&dir))?;
     let mounted = || {
-        let shell_started = pass_on_signals()?;
+        let shell_started = pass_on_signals(command.is_none())?;
         let _removed_at_the_end = EmptyDirectory::make(&dir)?;
         let (attachment, session) = Attachment::mount(tree, &source, &dir, false)?;
         let status = run_shell(&dir, command, &shell_started);
@@ -38,14 +38,15 @@ pub fn run(dataset: Dataset, command: Option<OsString>) -> Outcome<i32> {
 }
 
 /// Keeps this process alive to unmount. Send it the shell's id once there is one.
-fn pass_on_signals() -> Result<mpsc::Sender<Pid>> {
+fn pass_on_signals(interactive: bool) -> Result<mpsc::Sender<Pid>> {
     let (sender, receiver) = mpsc::channel();
     let mut shell = None;
     signals::on_ending(move |signal| {
         shell = shell.or_else(|| receiver.recv().ok());
         // The terminal sends its own signals to the shell too. An interactive one ignores SIGTERM.
         if let (Some(shell), Signal::SIGTERM | Signal::SIGHUP) = (shell, signal) {
-            let _may_have_ended = kill(shell, signal).and(kill(shell, Signal::SIGHUP));
+            let signal = if interactive { Signal::SIGHUP } else { signal };
+            let _may_have_ended = kill(shell, signal);
         }
     })?;
     Ok(sender)
