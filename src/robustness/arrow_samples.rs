@@ -13,7 +13,7 @@ use serde_json::json;
 
 use crate::Sample;
 
-const ROWS: i64 = 24;
+pub const ROWS: i64 = 24;
 
 /// orc-rust writes only these first ones.
 const FLAT_FIELDS: usize = 7;
@@ -37,11 +37,11 @@ const FIELDS: [(&str, &str); 14] = [
     ("items", "List(Struct(\"name\": Utf8, \"size\": Int16))"),
 ];
 
-fn batch(fields: &[(&str, &str)]) -> RecordBatch {
+fn batch(fields: &[(&str, &str)], rows: i64) -> RecordBatch {
     let record = |n: i64| {
         json!({
             "id": n * n * 3,
-            "small": n / 5,
+            "small": n / 5 % 100,
             "flag": (n % 5 > 0).then_some(n % 2 == 0),
             "ratio": n as f64 / 8.0,
             "word": (n % 7 > 0).then(|| "word\t".repeat(n as usize % 4)),
@@ -50,7 +50,7 @@ fn batch(fields: &[(&str, &str)]) -> RecordBatch {
             "items": vec![json!({"name": n.to_string(), "size": n}); n as usize % 3],
         })
     };
-    let records: Vec<_> = (0..ROWS).map(record).collect();
+    let records: Vec<_> = (0..rows).map(record).collect();
     let column = |(index, &(key, ty)): (usize, &(&str, &str))| {
         let ty: DataType = ty.parse().unwrap();
         let read_as = match &ty {
@@ -59,6 +59,7 @@ fn batch(fields: &[(&str, &str)]) -> RecordBatch {
         };
         let schema = Arc::new(Schema::new(vec![Field::new(key, read_as, true)]));
         let mut decoder = arrow::json::ReaderBuilder::new(schema)
+            .with_batch_size(records.len())
             .build_decoder()
             .unwrap();
         decoder.serialize(&records).unwrap();
@@ -69,7 +70,7 @@ fn batch(fields: &[(&str, &str)]) -> RecordBatch {
 }
 
 pub fn ipc() -> Vec<Sample> {
-    let (batch, mut samples) = (batch(&FIELDS), Vec::new());
+    let (batch, mut samples) = (batch(&FIELDS, ROWS), Vec::new());
     for codec in [None, Some(IpcCodec::LZ4_FRAME), Some(IpcCodec::ZSTD)] {
         let options = IpcWriteOptions::default()
             .try_with_compression(codec)
@@ -91,8 +92,8 @@ pub fn ipc() -> Vec<Sample> {
     samples
 }
 
-pub fn orc() -> Vec<Sample> {
-    let batch = batch(&FIELDS[..FLAT_FIELDS]);
+pub fn orc(rows: i64) -> Vec<Sample> {
+    let batch = batch(&FIELDS[..FLAT_FIELDS], rows);
     let codecs = [
         OrcCodec::Zlib,
         OrcCodec::Snappy,

@@ -13,7 +13,7 @@ use colfs::source::identify;
 use colfs::stream::Stream;
 
 use crate::walk::ENGINE;
-use crate::{SAMPLES, Sample};
+use crate::{SAMPLES, Sample, arrow_samples};
 
 const CAUSE: &str = "the disk is on fire";
 
@@ -78,7 +78,12 @@ fn read(content: &Arc<dyn Content>) -> (Vec<u8>, Result<()>) {
 
 #[test]
 fn a_failed_read_is_reported_and_not_remembered() {
-    for sample in SAMPLES.iter().step_by(3) {
+    // A tiny file is read once, whole, and the usual ORC samples are tiny.
+    let orc = &arrow_samples::orc(1200).leak()[0];
+    let others = SAMPLES
+        .iter()
+        .filter(|sample| !sample.name.ends_with(".orc"));
+    for sample in others.step_by(3).chain([orc]) {
         let (name, sound) = (&sample.name, Flaky::new(sample, None));
         let (whole, end) = read(&records(name, sound.clone()).unwrap());
         assert_eq!(end, Ok(()), "{name}");

@@ -20,7 +20,7 @@ pub struct Sample {
 static SAMPLES: LazyLock<Vec<Sample>> = LazyLock::new(|| {
     let mut samples = parquet_samples::all();
     samples.extend(arrow_samples::ipc());
-    samples.extend(arrow_samples::orc());
+    samples.extend(arrow_samples::orc(arrow_samples::ROWS));
     samples
 });
 
