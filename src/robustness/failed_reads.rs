@@ -16,6 +16,8 @@ use crate::walk::ENGINE;
 use crate::{SAMPLES, Sample, arrow_samples};
 
 const CAUSE: &str = "the disk is on fire";
+/// A file up to this size is read in one go, which leaves nothing to fail part way.
+const READ_WHOLE_BYTES: usize = 8 << 10;
 
 struct Flaky {
     id: u64,
@@ -78,12 +80,9 @@ fn read(content: &Arc<dyn Content>) -> (Vec<u8>, Result<()>) {
 
 #[test]
 fn a_failed_read_is_reported_and_not_remembered() {
-    // A tiny file is read once, whole, and the usual ORC samples are tiny.
     let orc = &arrow_samples::orc(1200).leak()[0];
-    let others = SAMPLES
-        .iter()
-        .filter(|sample| !sample.name.ends_with(".orc"));
-    for sample in others.step_by(3).chain([orc]) {
+    let samples = SAMPLES.iter().chain([orc]);
+    for sample in samples.filter(|sample| sample.bytes.len() > READ_WHOLE_BYTES) {
         let (name, sound) = (&sample.name, Flaky::new(sample, None));
         let (whole, end) = read(&records(name, sound.clone()).unwrap());
         assert_eq!(end, Ok(()), "{name}");
@@ -105,6 +104,6 @@ fn a_failed_read_is_reported_and_not_remembered() {
                 reported += 1;
             }
         }
-        assert!(reported > 1, "{name} is hardly read");
+        assert!(reported > 10, "{name} is hardly read");
     }
 }
