@@ -1,5 +1,6 @@
 """The peers. Each runs inside this process, so its start-up is never timed, and writes to a descriptor."""
 
+import signal
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -53,6 +54,8 @@ def clickhouse() -> Session:
         "SET use_query_condition_cache = 0,"  # It would remember which rows matched in the run before.
         " output_format_json_escape_forward_slashes = 0, format_csv_null_representation = ''"
     )
+    # ClickHouse blocks it, and the programs that are timed would inherit that.
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGPIPE])
     return session
 
 

@@ -2,17 +2,15 @@
 
 import os
 import random
-import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from importlib.resources import files
-from pathlib import Path
 
 from benchmark.data import DIRECTORY, dataset
 from benchmark.jobs import COMMENTS, INTEGERS, LINEITEM, LINEITEM_TSV, WC
-from benchmark.timing import Command, best, first, fresh, run, seconds
+from benchmark.timing import Command, best, colfs_cat, first, fresh, run, seconds
 from harness.mount import MIB, peak_memory
 from harness.terminal import Terminal
 
@@ -50,19 +48,26 @@ def first_screen(data: str) -> float:
 
 
 def latency(data: str, runs: int) -> Iterator[Figure]:
-    for line in [f"head {ALL_TSV}", f"cat {ALL_TSV} | head", f"grep -m1 TRUCK {ALL_TSV}", "ls -l records", "find ."]:
+    reads = [f"head {ALL_TSV}", f"cat {ALL_TSV} | head", f"grep -m1 TRUCK {ALL_TSV}"]
+    # files/ has a directory for every page, so the whole of it takes time in proportion to the source.
+    for line in [*reads, "ls -l records", "find . | head", "find . -path ./files -prune -o -print"]:
         yield Figure(f"`{line}`", 1000 * best(runs, partial(first, data, ["sh", "-c", line])), "ms", 50)
     yield Figure(f"`less {ALL_TSV}`", 1000 * best(runs, partial(first_screen, data)), "ms", 50)
 
 
+def second_read(command: Command) -> float:
+    with fresh(LINEITEM) as (mount, _):
+        run(command, mount.path)
+        return run(command, mount.path)
+
+
 def reread(path: str, readers: list[Command], runs: int) -> Iterator[Figure]:
-    with fresh(LINEITEM) as (mount, _), tempfile.TemporaryDirectory(dir=DIRECTORY) as scratch:
-        plain = Path(scratch, "plain")
-        with (mount / path).open("rb") as text, plain.open("wb") as copy:
-            shutil.copyfileobj(text, copy, MIB)
-            os.fsync(copy)  # Or writing it back would slow the runs.
+    with tempfile.NamedTemporaryFile(dir=DIRECTORY) as plain:
+        colfs_cat(LINEITEM, path)(plain.fileno())
+        os.fsync(plain)  # Or writing it back would slow the runs.
         for reader in readers:
-            again, baseline = (best(runs, partial(run, [*reader, file])) for file in (mount / path, plain))
+            again = best(runs, partial(second_read, [*reader, path]))
+            baseline = best(runs, partial(run, [*reader, plain.name]))
             yield ratio(f"`{reader[0]}` again, against a plain file", again, baseline, 1.25)
 
 
