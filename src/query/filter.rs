@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::condition::{Atom, Clause, Condition};
+use super::entries::keep_hits;
 use super::skipping::{GroupPlan, Means};
 use super::{Selector, View};
 use crate::dataset::Window;
@@ -79,7 +80,7 @@ impl Filter {
             cx,
         };
         for run in plan.outlook.possible.within(&window.rows) {
-            passed.append(&mut pass.keep(&self.condition.root, rows.within(run))?);
+            passed.extend(pass.keep(&self.condition.root, rows.within(run))?);
         }
         Ok(passed[..].into())
     }
@@ -118,28 +119,47 @@ struct Pass<'a> {
 
 impl Pass<'_> {
     /// Those of `rows` that pass. Each clause sees only the rows that cheaper ones left open.
-    fn keep(&self, clause: &Clause, mut rows: RowSet) -> Result<Vec<u32>> {
-        let (clauses, mut passed) = match clause {
-            _ if rows.is_empty() => return Ok(Vec::new()),
-            Clause::Atom(index) => return self.keep_by_atom(*index, &rows),
-            Clause::All(clauses) | Clause::Any(clauses) => (clauses, Vec::new()),
-        };
-        let mut ordered: Vec<&Clause> = clauses.iter().collect();
-        ordered.sort_by_cached_key(|clause| self.plan.cost(clause));
-        for part in ordered {
-            let kept = self.keep(part, rows.clone())?;
-            if matches!(clause, Clause::All(_)) {
-                (rows, passed) = (kept[..].into(), kept);
-            } else if !kept.is_empty() {
-                let mut skipped = kept.iter().peekable();
-                let rest = rows.iter().filter(|row| skipped.next_if_eq(&row).is_none());
-                rows = rest.collect::<Vec<_>>()[..].into();
-                passed.extend(kept);
-                // Two sorted runs, which this sort merges in one pass.
-                passed.sort();
+    fn keep(&self, clause: &Clause, rows: RowSet) -> Result<Vec<u32>> {
+        let mut open = rows.clone();
+        match clause {
+            _ if rows.is_empty() => Ok(Vec::new()),
+            Clause::Atom(index) => self.keep_by_atom(*index, &rows),
+            Clause::All(clauses) => {
+                let mut passed = Vec::new();
+                for clause in self.cheapest_first(clauses) {
+                    passed = self.keep(clause, open)?;
+                    open = passed[..].into();
+                }
+                Ok(passed)
+            }
+            Clause::Any(clauses) => {
+                let first = rows.get(0);
+                let mut has_passed = vec![0; (rows.get(rows.len() - 1) - first) as usize + 1];
+                let those = |rows: &RowSet, has_passed: &[u8], wanted: u8| {
+                    let hit = |row: u32| u8::from(has_passed[(row - first) as usize] == wanted);
+                    let (hits, mut kept) = (rows.iter().map(hit).collect::<Vec<_>>(), Vec::new());
+                    keep_hits(rows, &hits, &mut kept);
+                    kept
+                };
+                for (position, clause) in self.cheapest_first(clauses).into_iter().enumerate() {
+                    let passed = self.keep(clause, open.clone())?;
+                    passed
+                        .iter()
+                        .for_each(|row| has_passed[(row - first) as usize] = 1);
+                    // Picking out the open rows costs more than testing a few again.
+                    if passed.len() * 2 > open.len() && position + 1 < clauses.len() {
+                        open = those(&open, &has_passed, 0)[..].into();
+                    }
+                }
+                Ok(those(&rows, &has_passed, 1))
             }
         }
-        Ok(passed)
+    }
+
+    fn cheapest_first<'c>(&self, clauses: &'c [Clause]) -> Vec<&'c Clause> {
+        let mut ordered: Vec<&Clause> = clauses.iter().collect();
+        ordered.sort_by_cached_key(|clause| self.plan.cost(clause));
+        ordered
     }
 
     fn keep_by_atom(&self, index: usize, rows: &RowSet) -> Result<Vec<u32>> {

@@ -15,6 +15,8 @@ mod selection;
 mod skipping;
 mod stats;
 mod summary;
+#[cfg(test)]
+mod tests;
 mod view;
 
 pub use filter::Filter;

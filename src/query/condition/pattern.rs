@@ -90,8 +90,20 @@ impl Pattern {
         match &self.form {
             Form::Pieces(pieces) => match &pieces[..] {
                 [first, middle @ .., last] => {
-                    let inner = string.strip_prefix(first.needle());
-                    let inner = inner.and_then(|rest| rest.strip_suffix(last.needle()));
+                    let (first, last) = (first.needle(), last.needle());
+                    // Comparing with no bytes is not free: libc then touches a dangling address.
+                    let inner = if first.is_empty() {
+                        Some(string)
+                    } else {
+                        string.strip_prefix(first)
+                    };
+                    let inner = inner.and_then(|rest| {
+                        if last.is_empty() {
+                            Some(rest)
+                        } else {
+                            rest.strip_suffix(last)
+                        }
+                    });
                     let skip = |rest, piece| after(piece, rest);
                     inner
                         .and_then(|inner| middle.iter().try_fold(inner, skip))

@@ -6,15 +6,11 @@ use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
+use super::numbers::Numbers;
 use crate::model::{Pick, Slice, Strings, Value, ValueType, Values};
 use crate::query::comparable::{Comparable, common_type, float_key, float_of_key};
 use crate::text::{Cell, Dialect, Style, write_values};
 
-/// A direct table may have this many slots for each value, and a few thousand in any case.
-const SLOTS_PER_VALUE: usize = 32;
-const FEW_SLOTS: usize = 4096;
-/// More would be no quicker than hashing, being too large for the processor's cache.
-const MOST_SLOTS: usize = 1 << 20;
 /// For a value where files disagree on the type, apart from its text.
 const MIXED_VALUE_BYTES: usize = 256;
 
@@ -23,24 +19,15 @@ pub struct Distinct {
     /// `None` where files disagree, and values are compared the slow way.
     ty: Option<ValueType>,
     /// The values, in just one of these three. A float is its [`float_key`].
-    numbers: Vec<i128>,
+    numbers: Numbers,
     strings: Strings,
     mixed: Vec<(ValueType, Value)>,
-    table: HashTable<u32>,
+    string_ids: HashTable<u32>,
     hasher: RandomState,
     mixed_ids: HashMap<Comparable, u32>,
     mixed_text_bytes: usize,
-    /// Shortcuts past the table, where 0 means not yet known: by number, and by dictionary index.
-    direct: Direct,
+    /// The id of each entry of the latest dictionary, or 0 if that is not yet known.
     by_entry: (Option<u64>, Vec<u32>),
-}
-
-#[derive(Default)]
-struct Direct {
-    first: i64,
-    ids: Vec<u32>,
-    /// The least and greatest number seen.
-    seen: Option<[i64; 2]>,
 }
 
 impl Distinct {
@@ -63,7 +50,7 @@ impl Distinct {
 
     /// One more than the greatest id.
     pub fn id_limit(&self) -> usize {
-        1 + self.numbers.len() + self.strings.len() + self.mixed.len()
+        1 + self.numbers.all.len() + self.strings.len() + self.mixed.len()
     }
 
     /// The total length of the strings.
@@ -72,15 +59,10 @@ impl Distinct {
     }
 
     pub fn heap_bytes(&self) -> usize {
-        let ids = self.strings.offsets.capacity()
-            + self.direct.ids.capacity()
-            + self.by_entry.1.capacity();
+        let ids = self.strings.offsets.capacity() + self.by_entry.1.capacity();
+        let strings = self.strings.bytes.capacity() + self.string_ids.allocation_size();
         let mixed = self.mixed.len() * MIXED_VALUE_BYTES + 2 * self.mixed_text_bytes;
-        self.numbers.capacity() * 16
-            + self.strings.bytes.capacity()
-            + self.table.allocation_size()
-            + ids * 4
-            + mixed
+        self.numbers.heap_bytes() + strings + ids * 4 + mixed
     }
 
     /// The id of each present value.
@@ -104,14 +86,7 @@ impl Distinct {
                 self.by_entry = (slice.dictionary, known);
                 ids
             }
-            (Pick::Range(range), Values::Int(items)) if self.ty.is_some() => {
-                self.ids_of_ints(&items[range.clone()])
-            }
-            (pick, Values::Int(items)) if self.ty.is_some() => {
-                let mut picked = Vec::new();
-                pick.gather(items, &mut picked);
-                self.ids_of_ints(&picked)
-            }
+            (pick, Values::Int(items)) if self.ty.is_some() => self.numbers.ids(items, pick),
             (pick, values) => pick
                 .iter()
                 .map(|index| self.id(slice.ty, values, index))
@@ -119,50 +94,15 @@ impl Distinct {
         }
     }
 
-    fn ids_of_ints(&mut self, items: &[i64]) -> Vec<u32> {
-        self.direct.fit(self.numbers.len());
-        // First only loads, which the processor can overlap.
-        let (first, known) = (self.direct.first, &self.direct.ids[..]);
-        let slot = |n: i64| usize::try_from(n.wrapping_sub(first)).unwrap_or(usize::MAX);
-        let mut ids: Vec<u32> = items
-            .iter()
-            .map(|&n| known.get(slot(n)).copied().unwrap_or(0))
-            .collect();
-        for (id, &n) in ids.iter_mut().zip(items).filter(|(id, _)| **id == 0) {
-            *id = self.number_id(n.into());
-            let [least, greatest] = self.direct.seen.unwrap_or([n; 2]);
-            self.direct.seen = Some([least.min(n), greatest.max(n)]);
-            if let Some(known) = self.direct.ids.get_mut(slot(n)) {
-                *known = *id;
-            }
-        }
-        ids
-    }
-
     #[inline(never)]
     pub fn id(&mut self, ty: ValueType, values: &Values, index: usize) -> u32 {
         match values {
             _ if self.ty.is_none() => self.mixed_id(ty, values.get(index)),
-            Values::Int(items) => self.number_id(items[index].into()),
-            Values::Wide(items) => self.number_id(items[index]),
-            Values::Float(items) => self.number_id(float_key(items[index]).into()),
+            Values::Int(items) => self.numbers.id(items[index].into()),
+            Values::Wide(items) => self.numbers.id(items[index]),
+            Values::Float(items) => self.numbers.id(float_key(items[index]).into()),
             Values::Bytes(strings) => self.string_id(strings.get(index)),
         }
-    }
-
-    #[inline]
-    fn number_id(&mut self, n: i128) -> u32 {
-        let (numbers, hasher) = (&mut self.numbers, &self.hasher);
-        let hash = hasher.hash_one(n);
-        if let Some(&id) = self.table.find(hash, |&id| numbers[id as usize - 1] == n) {
-            return id;
-        }
-        numbers.push(n);
-        let rehash = |&id: &u32| hasher.hash_one(numbers[id as usize - 1]);
-        *self
-            .table
-            .insert_unique(hash, numbers.len() as u32, rehash)
-            .get()
     }
 
     #[inline]
@@ -170,7 +110,7 @@ impl Distinct {
         let (strings, hasher) = (&mut self.strings, &self.hasher);
         let hash = hasher.hash_one(string);
         if let Some(&id) = self
-            .table
+            .string_ids
             .find(hash, |&id| strings.get(id as usize - 1) == string)
         {
             return id;
@@ -178,7 +118,7 @@ impl Distinct {
         strings.push(string);
         let rehash = |&id: &u32| hasher.hash_one(strings.get(id as usize - 1));
         *self
-            .table
+            .string_ids
             .insert_unique(hash, strings.len() as u32, rehash)
             .get()
     }
@@ -210,7 +150,7 @@ impl Distinct {
     /// Takes in the values of `other`, and gives the id here of each id there.
     pub fn merge(&mut self, other: &Self) -> Vec<u32> {
         let mut ids = vec![0];
-        ids.extend(other.numbers.iter().map(|&n| self.number_id(n)));
+        ids.extend(other.numbers.all.iter().map(|&n| self.numbers.id(n)));
         ids.extend(other.strings.iter().map(|string| self.string_id(string)));
         ids.extend(
             other
@@ -223,23 +163,21 @@ impl Distinct {
 
     /// Every id in the order of the values, null last.
     pub fn sorted_ids(&self) -> Vec<u32> {
-        let mut ids: Vec<u32> = (1..self.id_limit() as u32).collect();
-        if !self.numbers.is_empty() {
-            ids.sort_unstable_by_key(|&id| self.numbers[id as usize - 1]);
-        } else if !self.strings.is_empty() {
+        let mut ids = self.numbers.sorted_ids();
+        if !self.strings.is_empty() {
+            ids.extend(1..=self.strings.len() as u32);
             ids.sort_unstable_by_key(|&id| self.strings.get(id as usize - 1));
-        } else {
-            let mut known: Vec<_> = self.mixed_ids.iter().collect();
-            known.sort_unstable();
-            ids = known.into_iter().map(|(_, &id)| id).collect();
         }
+        let mut mixed: Vec<_> = self.mixed_ids.iter().collect();
+        mixed.sort_unstable();
+        ids.extend(mixed.into_iter().map(|(_, &id)| id));
         ids.push(0);
         ids
     }
 
     pub fn cell(&self, id: u32) -> Cell {
         let index = (id as usize).wrapping_sub(1);
-        match (self.ty, self.numbers.get(index)) {
+        match (self.ty, self.numbers.all.get(index)) {
             (Some(ty @ ValueType::Float { .. }), Some(&key)) => {
                 Cell::new(ty, Value::Float(float_of_key(key as i64)))
             }
@@ -263,7 +201,7 @@ impl Distinct {
         let (style, mut spans) = (Style::new(ty, dialect, b"", b""), Vec::new());
         for start in (0..self.id_limit() - 1).step_by(RUN) {
             let run = start..(start + RUN).min(self.id_limit() - 1);
-            let values = match (ty, self.numbers.get(run.clone())) {
+            let values = match (ty, self.numbers.all.get(run.clone())) {
                 (ValueType::Float { .. }, Some(keys)) => {
                     Values::Float(keys.iter().map(|&key| float_of_key(key as i64)).collect())
                 }
@@ -276,23 +214,5 @@ impl Distinct {
                 .for_each(|span| texts.push(&text[span.start as usize..][..span.len as usize]));
         }
         texts
-    }
-}
-
-impl Direct {
-    /// Moves the table over the numbers seen, with room on both sides, if they lie close together.
-    fn fit(&mut self, values: usize) {
-        let Some([least, greatest]) = self.seen else {
-            return;
-        };
-        let covers = |n: i64| (n.wrapping_sub(self.first) as u64) < self.ids.len() as u64;
-        let width = greatest.abs_diff(least).saturating_add(1);
-        if covers(least) && covers(greatest)
-            || width > (values * SLOTS_PER_VALUE).clamp(FEW_SLOTS, MOST_SLOTS) as u64
-        {
-            return;
-        }
-        self.first = least.wrapping_sub(width as i64 / 2);
-        self.ids = vec![0; 2 * width as usize];
     }
 }

@@ -2,6 +2,7 @@
 
 mod allowance;
 mod distinct;
+mod numbers;
 mod pairs;
 mod tally;
 

@@ -47,7 +47,7 @@ impl Tally {
 
     /// What putting the groups in order needs besides.
     pub fn sorting_bytes(&self) -> usize {
-        self.counts.len() * 12
+        self.counts.len() * 24
     }
 
     /// One more than the greatest id of the first `fields` fields together.
@@ -173,9 +173,10 @@ impl Tally {
 
     /// Largest first, and by value among equals.
     pub fn by_count(&self) -> Vec<u32> {
-        let mut groups = self.by_value();
-        groups.sort_by_key(|&group| Reverse(self.count(group)));
-        groups
+        let counted = |group| (self.count(group), group);
+        let mut groups: Vec<(u64, u32)> = self.by_value().into_iter().map(counted).collect();
+        groups.sort_by_key(|&(count, _)| Reverse(count));
+        groups.iter().map(|&(_, group)| group).collect()
     }
 
     /// Sets `ids` to the group's id in each field.

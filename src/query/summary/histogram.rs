@@ -1,12 +1,13 @@
 //! Chooses a histogram's bins, at round numbers.
 
 use bigdecimal::num_bigint::BigInt;
-use bigdecimal::{BigDecimal, RoundingMode, Zero};
+use bigdecimal::{BigDecimal, RoundingMode, ToPrimitive, Zero};
 
 use crate::model::{Value, ValueType};
 use crate::query::comparable::{Family, Point, SECONDS_IN_DAY, float_of_key, step};
 use crate::query::condition::floor;
 use crate::text::Cell;
+use crate::text::calendar::{civil_from_days, days_from_civil};
 
 /// There are at most this many bins, and one more when the ends fall badly.
 const BINS: i64 = 15;
@@ -16,6 +17,9 @@ pub fn edges(axis: ValueType, min: &BigDecimal, max: &BigDecimal) -> Vec<BigDeci
     let least_width = (max - min) / BINS;
     if least_width.is_zero() {
         return vec![min.clone()];
+    }
+    if let Some(edges) = month_edges(min, max).filter(|_| Family::of(axis) == Family::Instant) {
+        return edges;
     }
     let units = [SECONDS_IN_DAY, 3600, 60]
         .into_iter()
@@ -35,6 +39,26 @@ pub fn edges(axis: ValueType, min: &BigDecimal, max: &BigDecimal) -> Vec<BigDeci
         .take_while(|edge| edge <= max)
         .take(BINS as usize + 2)
         .collect()
+}
+
+/// Edges at the starts of months or years, for instants that span several months.
+fn month_edges(min: &BigDecimal, max: &BigDecimal) -> Option<Vec<BigDecimal>> {
+    let month = |seconds: &BigDecimal| {
+        let days = (seconds / SECONDS_IN_DAY).with_scale_round(0, RoundingMode::Floor);
+        let (year, month, _) = civil_from_days(days.to_i32()?.into());
+        Some(year * 12 + i64::from(month) - 1)
+    };
+    let (first, last) = (month(min)?, month(max)?);
+    let least = (last - first) / BINS + 1;
+    let width = match [1, 2, 3, 6, 12].into_iter().find(|&months| months >= least) {
+        Some(months) => months,
+        None => 12 * round_up(&(BigDecimal::from(least) / 12)).to_i64()?,
+    };
+    let start = |month: i64| {
+        days_from_civil(month.div_euclid(12), month.rem_euclid(12) as u32 + 1, 1) * SECONDS_IN_DAY
+    };
+    let months = (first.div_euclid(width) * width..=last).step_by(width as usize);
+    (last - first >= 6).then(|| months.map(|month| start(month).into()).collect())
 }
 
 /// The least of 1, 2, 5, 10, 20… at any scale that is not below `number`.

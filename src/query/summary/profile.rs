@@ -1,12 +1,14 @@
 //! What one pass learns about some values of a column, in a fixed amount of memory.
 
+use std::hash::BuildHasher;
+
 use bigdecimal::ToPrimitive;
 use datasketches::frequencies::FrequentItemsSketch;
 use datasketches::hll::{Coupon, HllSketch, HllType, HllUnion};
 use datasketches::tdigest::TDigestMut;
 
 use super::sum::Sum;
-use crate::model::{Pick, Slice, Value, ValueType, Values, fingerprint};
+use crate::model::{Pick, Slice, Value, ValueType, Values};
 use crate::query::comparable::{
     Comparable, Family, Point, common_type, float_key, float_of_key, is_own_text, step,
 };
@@ -134,9 +136,7 @@ impl Profile {
             }
             Values::Bytes(strings) => {
                 // The sketch's own hash is slow on strings.
-                sketch.update_with_coupons(
-                    picks.map(|i| Coupon::from_value(fingerprint(strings.get(i)) as u64)),
-                );
+                sketch.update_with_coupons(picks.map(|i| Coupon::from_value(hash(strings.get(i)))));
             }
         }
     }
@@ -164,11 +164,9 @@ impl Profile {
             self.common.update(match value {
                 Value::Whole(n) => Item::Whole(ty, n),
                 Value::Float(x) => Item::Float(ty, float_key(x)),
-                Value::Bytes(bytes) if is_own_text(ty) && bytes.len() > SHOWN_BYTES => Item::Bytes(
-                    ty,
-                    bytes[..SHOWN_BYTES].to_vec(),
-                    fingerprint(&bytes) as u64,
-                ),
+                Value::Bytes(bytes) if is_own_text(ty) && bytes.len() > SHOWN_BYTES => {
+                    Item::Bytes(ty, bytes[..SHOWN_BYTES].to_vec(), hash(&bytes))
+                }
                 Value::Bytes(bytes) => Item::Bytes(ty, bytes, 0),
             });
         }
@@ -198,6 +196,12 @@ impl Profile {
             .map_or(0.0, HllUnion::estimate);
         (estimate.round() as u64).min(self.values)
     }
+}
+
+/// The same in every run.
+#[inline]
+fn hash(string: &[u8]) -> u64 {
+    foldhash::quality::FixedState::default().hash_one(string)
 }
 
 /// From one sampled value to the next. It is geometric, so that every value has the same chance
