@@ -214,6 +214,7 @@ def test_partitions_compare_as_numbers_and_group_as_text(mount, tmp_path):
     }.items():
         assert m.lines(f"{view}/columns/month/values") == months
     assert m.lines("where/month=1/plan")[0] == "files       4 of 5 skipped: 4 by partition value"
+    assert m.lines("where/month>=2/where/x=5/plan")[0] == "files       2 of 2 skipped: 2 by statistics"
 
 
 def test_values_group_and_compare_across_the_types_of_files(mount, tmp_path):

@@ -86,6 +86,11 @@ def test_counts_past_the_memory_limit_fail_with_the_cause(mount, source):
     assert len(m.lines("counts/kind.tsv")) == 6
 
 
+def test_more_threads_need_no_more_memory_to_count(mount, source):
+    m = mount(source, options=["--cache", "32M", "--threads", "16"])
+    assert m.lines("counts/size,note.tsv") == mount(source).lines("counts/size,note.tsv")
+
+
 def test_a_summary_of_few_values_is_exact(mount, source):
     text = mount(source).read("columns/size/summary")
     keys = ["count", "min", "max", "sum", "distinct", "95%"]
@@ -167,6 +172,13 @@ def test_the_ends_of_a_filtered_view_leave_the_rest_unread(mount, source, end):
     lines, pages, _ = cost(m, f"where/score>100/rows/{end}/columns/score/values")
     assert len(lines) == 3
     assert pages < ROWS // PAGE_ROWS / 2
+
+
+def test_head_stops_the_scan(mount, source, sh):
+    m = mount(source, options=["--threads", "1"])
+    assert len(sh("head -3 'where/score>100/columns/score/values'", m.path).split()) == 3
+    m.wait_idle()
+    assert m.counter("pages_decoded") < ROWS // PAGE_ROWS * 3 / 4
 
 
 def test_looking_up_a_view_reads_nothing(mount, source):

@@ -88,6 +88,10 @@ impl Filter {
 
 impl Selector for Arc<Filter> {
     fn select(&self, window: &Window, cx: &Context) -> Result<RowSet> {
+        // The enclosing view may rule out by its path a file whose footer this one would read.
+        if self.parent.rules_out(window.group, cx)? {
+            return Ok(RowSet::default());
+        }
         let outlook = self.first_look(window.group, cx)?.outlook;
         if outlook.possible.is_empty() {
             return Ok(RowSet::default());
@@ -98,6 +102,11 @@ impl Selector for Arc<Filter> {
         let key = Key::new(self.id, [window.positions.start, 0, 0]);
         let rows = cx.cached(key, Keep::Lasting, || self.evaluate(window, cx))?;
         Ok(RowSet::clone(&rows))
+    }
+
+    fn rules_out(&self, group: usize, cx: &Context) -> Result<bool> {
+        Ok(self.parent.rules_out(group, cx)?
+            || self.first_look(group, cx)?.outlook.possible.is_empty())
     }
 
     fn span(&self) -> Range<u64> {

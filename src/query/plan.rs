@@ -52,7 +52,8 @@ fn skipped_by(plan: &GroupPlan, rows: &Range<u32>) -> Option<Means> {
 }
 
 impl Filter {
-    /// Reads metadata and dictionaries, but no data page.
+    /// Reads metadata and dictionaries, but no data page. It leaves out the row groups that an
+    /// enclosing view rules out.
     pub fn plan(&self, cx: &Context) -> Result<String> {
         let dataset = &self.parent.dataset;
         let mut groups: Vec<usize> = dataset
@@ -60,7 +61,13 @@ impl Filter {
             .map(|w| w.group)
             .collect();
         groups.dedup();
-        let findings = cx.parallel_map(groups.len(), |index| self.examine(groups[index], cx))?;
+        let findings = cx.parallel_map(groups.len(), |index| {
+            let is_in_view = !self.parent.rules_out(groups[index], cx)?;
+            is_in_view
+                .then(|| self.examine(groups[index], cx))
+                .transpose()
+        })?;
+        let findings: Vec<Finding> = findings.into_iter().flatten().collect();
         let [mut files, mut row_groups, mut pages, mut records] = <[Share; 4]>::default();
         let mut settled = 0;
         for file in

@@ -60,6 +60,11 @@ impl Ranks {
         if (self.counted.try_lock()).is_some_and(|counted| counted.before(distance) >= enough) {
             return Ok(None);
         }
+        // A reader starts at the other end, where nothing need be evaluated.
+        let is_from_end = self.direction == Direction::Backward && !self.view.is_contiguous();
+        if is_from_end && self.count_up_to(distance, enough, cx)? >= enough {
+            return Ok(None);
+        }
         // Outside the lock, so that the threads of a stream each evaluate their own window.
         let rows = self.view.select(window, cx)?;
         let before = match self.direction {

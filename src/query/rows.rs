@@ -174,6 +174,10 @@ impl Selector for Rows {
         })
     }
 
+    fn rules_out(&self, group: usize, cx: &Context) -> Result<bool> {
+        self.parent.rules_out(group, cx)
+    }
+
     fn span(&self) -> Range<u64> {
         self.span.clone()
     }

@@ -15,6 +15,9 @@ pub trait Selector: Send + Sync {
     /// Positions outside these are never chosen. Must be quick.
     fn span(&self) -> Range<u64>;
 
+    /// Whether paths and footers show that nothing in `group` is chosen.
+    fn rules_out(&self, group: usize, cx: &Context) -> Result<bool>;
+
     /// The number of records, if that is known without reading any.
     fn known_count(&self) -> Option<u64> {
         None
@@ -64,6 +67,10 @@ impl View {
             Some(selector) => selector.select(window, cx),
             None => Ok(window.rows.clone().into()),
         }
+    }
+
+    pub fn rules_out(&self, group: usize, cx: &Context) -> Result<bool> {
+        (self.selector.as_ref()).map_or(Ok(false), |selector| selector.rules_out(group, cx))
     }
 
     pub fn span(&self) -> Range<u64> {

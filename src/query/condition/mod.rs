@@ -13,6 +13,7 @@ mod pattern;
 mod subject;
 mod test;
 mod tokens;
+mod translate;
 
 pub use atom::Atom;
 pub use literal::floor;

@@ -45,11 +45,16 @@ impl Operand {
         if is_number || without_type_name(text).starts_with('\'') {
             return Ok(Self::Literal(literal));
         }
-        match field(schema, text) {
-            Ok(subject) => return Ok(Self::Field(subject)),
-            Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
-            Err(error) if length_argument(text).is_some() => return Err(error),
-            Err(_) => {}
+        // Failing in `field` means a search for the nearest name, which is slow in a wide table.
+        if let Some(id) = plain_field(schema, text)? {
+            return Ok(Self::Field(Subject::new(id)));
+        }
+        let is_length = length_argument(text).is_some();
+        if is_length || text.contains(['"', '[']) {
+            match field(schema, text) {
+                Err(error) if error.kind() == ErrorKind::NotFound && !is_length => {}
+                found => return found.map(Self::Field),
+            }
         }
         // Taking these as text would turn a slip into zero matches.
         let marks = ["=", "<", ">", "('", "['", "&&", "||"];
@@ -71,14 +76,17 @@ pub fn looks_literal(text: &str) -> bool {
 /// Reads a dotted path, with `['key']` after a map, and perhaps `len()` around it.
 pub fn field(schema: &Schema, text: &str) -> Result<Subject> {
     // A name may hold brackets of its own.
-    let whole: Vec<Vec<u8>> = text.split('.').map(unescaped).collect();
-    if let Some(id) = resolve::find(schema, &whole)? {
+    if let Some(id) = plain_field(schema, text)? {
         return Ok(Subject::new(id));
     }
     match length_argument(text) {
         Some(list) => path(schema, list)?.length(schema),
         None => path(schema, text),
     }
+}
+
+fn plain_field(schema: &Schema, text: &str) -> Result<Option<FieldId>> {
+    resolve::find(schema, &text.split('.').map(unescaped).collect::<Vec<_>>())
 }
 
 fn length_argument(text: &str) -> Option<&str> {

@@ -33,16 +33,17 @@ impl<'a> Allowance<'a> {
         Self { cx, account }
     }
 
+    pub fn most(&self) -> usize {
+        FIXED_BYTES + self.cx.engine.cache.budget() / 4 * 3
+    }
+
     /// Accounts for something that was `charged` so much and now needs `bytes`.
     pub fn raise(&self, charged: &mut usize, bytes: usize) -> Result<()> {
         if bytes <= *charged {
             return Ok(());
         }
         let (mut account, cache) = (self.account.lock(), &self.cx.engine.cache);
-        let (used, most) = (
-            account.used.saturating_add(bytes - *charged),
-            FIXED_BYTES + cache.budget() / 4 * 3,
-        );
+        let (used, most) = (account.used.saturating_add(bytes - *charged), self.most());
         if used > most {
             let cause = format_args!(
                 "too many distinct values to count in the limit of {} MiB: narrow the view, or raise --cache",

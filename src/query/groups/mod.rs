@@ -6,6 +6,7 @@ mod numbers;
 mod pairs;
 mod tally;
 
+use parking_lot::Mutex;
 pub use tally::Tally;
 
 use self::allowance::Allowance;
@@ -23,19 +24,32 @@ fn tally(view: &View, leaves: &[usize], allowance: &Allowance, cx: &Context) -> 
     let names: Vec<String> = leaves.iter().map(|&leaf| schema.leaf_name(leaf)).collect();
     let task = format!("counting by {}", names.join(","));
     let new = || (Tally::new(schema, leaves), 0);
-    let parts = view.fold_steps(&task, leaves, cx, new, |(tally, charged), scan| {
-        let slices: Vec<_> = (0..leaves.len()).map(|index| scan.column(index)).collect();
-        tally.add_records(&slices, |bytes| allowance.raise(charged, bytes))?;
-        allowance.raise(charged, tally.heap_bytes())
-    })?;
-    let mut parts = parts.into_iter();
-    let (mut all, mut charged) = parts.next().unwrap_or_else(new);
-    for (part, part_charged) in parts {
+    let all = Mutex::new(None);
+    let hand_in = |(part, part_charged): (Tally, usize)| {
+        let mut all = all.lock();
+        let Some((all, charged)) = &mut *all else {
+            *all = Some((part, part_charged));
+            return Ok(());
+        };
         all.merge(&part);
         drop(part);
         allowance.give_back(part_charged);
-        allowance.raise(&mut charged, all.heap_bytes())?;
-    }
+        allowance.raise(charged, all.heap_bytes())
+    };
+    // Threads hold many of the same values, so more of them must not mean more memory.
+    let share = allowance.most() / 2 / cx.engine.threads;
+    let parts = view.fold_steps(&task, leaves, cx, new, |part, scan| {
+        let (tally, charged) = part;
+        let slices: Vec<_> = (0..leaves.len()).map(|index| scan.column(index)).collect();
+        tally.add_records(&slices, |bytes| allowance.raise(charged, bytes))?;
+        allowance.raise(charged, tally.heap_bytes())?;
+        if *charged > share {
+            hand_in(std::mem::replace(part, new()))?;
+        }
+        Ok(())
+    })?;
+    parts.into_iter().try_for_each(hand_in)?;
+    let (all, mut charged) = all.into_inner().unwrap_or_else(new);
     allowance.raise(&mut charged, all.heap_bytes() + all.sorting_bytes())?;
     Ok(all)
 }

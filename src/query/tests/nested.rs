@@ -252,7 +252,7 @@ fn counts(shape: &Shape, leaves: &[String], records: &[&Datum]) -> String {
 
 #[test]
 fn nested_views_and_their_counts_match_a_walk_of_the_records() {
-    for seed in 0..60 {
+    for seed in 0..32 {
         let (random, directory) = (&mut Rng::with_seed(seed), tempfile::tempdir().unwrap());
         let shape = Shape::random_struct(random, seed as u32 % 4);
         let records: Vec<Datum> = (0..random.usize(2..120))

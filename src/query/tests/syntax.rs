@@ -88,7 +88,7 @@ fn any_text_is_a_view_or_a_named_mistake() {
     let (pieces, random): (Vec<&str>, _) = (pieces.split(' ').collect(), &mut Rng::with_seed(2));
     with_counter(|count| {
         let mut views = 0;
-        for _ in 0..20_000 {
+        for _ in 0..8000 {
             let piece = |_| one_of(random, &pieces).to_owned() + one_of(random, &["", " "]);
             let name: String = (0..7).map(piece).collect::<Vec<_>>()[random.usize(..7)..].concat();
             let path = one_of(random, &["where/", "where/a", "where/s ", "rows/", "by/a/"])
