@@ -127,8 +127,12 @@ impl GroupPlan {
                 own.outlook.possible = own.outlook.possible.and(&found.possible);
                 own.outlook.certain =
                     (own.outlook.certain.or(&found.certain)).and(&own.outlook.possible);
-                plan.outlook = plan.outlook_of(&condition.root);
+                // Doing this after every atom would take quadratic time.
+                if (index + 1).is_power_of_two() && index + 1 < plan.atoms.len() {
+                    plan.outlook = plan.outlook_of(&condition.root);
+                }
             }
+            plan.outlook = plan.outlook_of(&condition.root);
             plan.trail.push((means, plan.outlook.possible.clone()));
         }
         Ok(plan)

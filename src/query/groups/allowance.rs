@@ -1,5 +1,6 @@
 //! The memory that one grouping may use: a fixed amount, and then most of the cache's budget.
 
+use std::cmp::Ordering;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -38,12 +39,12 @@ impl<'a> Allowance<'a> {
     }
 
     /// Accounts for something that was `charged` so much and now needs `bytes`.
-    pub fn raise(&self, charged: &mut usize, bytes: usize) -> Result<()> {
-        if bytes <= *charged {
+    pub fn set(&self, charged: &mut usize, bytes: usize) -> Result<()> {
+        if bytes == *charged {
             return Ok(());
         }
         let (mut account, cache) = (self.account.lock(), &self.cx.engine.cache);
-        let (used, most) = (account.used.saturating_add(bytes - *charged), self.most());
+        let (used, most) = ((account.used - *charged).saturating_add(bytes), self.most());
         if used > most {
             let cause = format_args!(
                 "too many distinct values to count in the limit of {} MiB: narrow the view, or raise --cache",
@@ -58,18 +59,14 @@ impl<'a> Allowance<'a> {
                 std::thread::sleep(WAIT_SLICE);
             }
         }
-        cache.reserve(borrowed(used) - borrowed(account.used));
+        let (before, now) = (borrowed(account.used), borrowed(used));
+        match now.cmp(&before) {
+            Ordering::Greater => cache.reserve(now - before),
+            Ordering::Less => cache.release(before - now),
+            Ordering::Equal => {}
+        }
         (account.used, *charged) = (used, bytes);
         Ok(())
-    }
-
-    pub fn give_back(&self, bytes: usize) {
-        let mut account = self.account.lock();
-        self.cx
-            .engine
-            .cache
-            .release(borrowed(account.used) - borrowed(account.used - bytes));
-        account.used -= bytes;
     }
 }
 

@@ -7,6 +7,7 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
 use super::numbers::Numbers;
+use super::room::{in_table, in_vec};
 use crate::model::{Pick, Slice, Strings, Value, ValueType, Values};
 use crate::query::comparable::{Comparable, common_type, float_key, float_of_key};
 use crate::text::{Cell, Dialect, Style, write_values};
@@ -58,11 +59,19 @@ impl Distinct {
         self.strings.bytes.len() + self.mixed_text_bytes
     }
 
-    pub fn heap_bytes(&self) -> usize {
-        let ids = self.strings.offsets.capacity() + self.by_entry.1.capacity();
-        let strings = self.strings.bytes.capacity() + self.string_ids.allocation_size();
-        let mixed = self.mixed.len() * MIXED_VALUE_BYTES + 2 * self.mixed_text_bytes;
-        self.numbers.heap_bytes() + strings + ids * 4 + mixed
+    /// The memory needed to take `more` values like those so far.
+    pub fn room_for(&self, more: usize) -> usize {
+        let Strings { bytes, offsets } = &self.strings;
+        let values = match self.ty {
+            None => (self.mixed.len() + more) * MIXED_VALUE_BYTES + 2 * self.mixed_text_bytes,
+            _ if self.strings.is_empty() => self.numbers.room_for(more),
+            _ => {
+                in_vec(bytes, bytes.len() / offsets.len() * more)
+                    + in_vec(offsets, more)
+                    + in_table(&self.string_ids, more)
+            }
+        };
+        values + in_vec(&self.by_entry.1, 0)
     }
 
     /// The id of each present value.

@@ -4,6 +4,7 @@ mod allowance;
 mod distinct;
 mod numbers;
 mod pairs;
+mod room;
 mod tally;
 
 use parking_lot::Mutex;
@@ -25,24 +26,25 @@ fn tally(view: &View, leaves: &[usize], allowance: &Allowance, cx: &Context) -> 
     let task = format!("counting by {}", names.join(","));
     let new = || (Tally::new(schema, leaves), 0);
     let all = Mutex::new(None);
-    let hand_in = |(part, part_charged): (Tally, usize)| {
+    let hand_in = |(part, mut part_charged): (Tally, usize)| {
         let mut all = all.lock();
         let Some((all, charged)) = &mut *all else {
             *all = Some((part, part_charged));
             return Ok(());
         };
+        allowance.set(charged, all.room_to_merge(&part))?;
         all.merge(&part);
         drop(part);
-        allowance.give_back(part_charged);
-        allowance.raise(charged, all.heap_bytes())
+        allowance.set(&mut part_charged, 0)?;
+        allowance.set(charged, all.heap_bytes())
     };
     // Threads hold many of the same values, so more of them must not mean more memory.
     let share = allowance.most() / 2 / cx.engine.threads;
     let parts = view.fold_steps(&task, leaves, cx, new, |part, scan| {
         let (tally, charged) = part;
         let slices: Vec<_> = (0..leaves.len()).map(|index| scan.column(index)).collect();
-        tally.add_records(&slices, |bytes| allowance.raise(charged, bytes))?;
-        allowance.raise(charged, tally.heap_bytes())?;
+        tally.add_records(&slices, |bytes| allowance.set(charged, bytes))?;
+        allowance.set(charged, tally.heap_bytes())?;
         if *charged > share {
             hand_in(std::mem::replace(part, new()))?;
         }
@@ -50,7 +52,7 @@ fn tally(view: &View, leaves: &[usize], allowance: &Allowance, cx: &Context) -> 
     })?;
     parts.into_iter().try_for_each(hand_in)?;
     let (all, mut charged) = all.into_inner().unwrap_or_else(new);
-    allowance.raise(&mut charged, all.heap_bytes() + all.sorting_bytes())?;
+    allowance.set(&mut charged, all.heap_bytes() + all.sorting_bytes())?;
     Ok(all)
 }
 
@@ -75,7 +77,7 @@ pub fn counts(view: &View, leaves: &[usize], dialect: Dialect, cx: &Context) -> 
             .map(|(texts, &id)| texts.get(id as usize).len())
             .sum::<usize>();
     }
-    allowance.raise(
+    allowance.set(
         &mut charged,
         length + cells.iter().map(|texts| texts.bytes.len()).sum::<usize>(),
     )?;
@@ -145,7 +147,7 @@ pub fn value_names(view: &View, leaf: usize, cx: &Context) -> Result<Vec<String>
             None => names::NULL.to_owned(),
         };
         bytes += name.len() + LISTED_NAME_BYTES;
-        allowance.raise(&mut charged, bytes)?;
+        allowance.set(&mut charged, bytes)?;
         listed.push(name);
     }
     if view.dataset.schema.leaf(leaf).types.len() > 1 {

@@ -5,6 +5,7 @@ use std::hash::BuildHasher;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
+use super::room::{in_table, in_vec};
 use crate::model::Pick;
 
 /// Numbers lie close if they span this many for each of them, or a few thousand in any case.
@@ -28,8 +29,8 @@ pub struct Numbers {
 }
 
 impl Numbers {
-    pub fn heap_bytes(&self) -> usize {
-        self.all.capacity() * 16 + self.direct.capacity() * 4 + self.hashed.allocation_size()
+    pub fn room_for(&self, more: usize) -> usize {
+        in_vec(&self.all, more) + in_vec(&self.direct, 0) + in_table(&self.hashed, more)
     }
 
     #[inline]

@@ -1,6 +1,11 @@
 //! Numbers the distinct pairs of ids from 0. A chain of these numbers groups of several fields.
 
-use foldhash::HashMap;
+use std::hash::BuildHasher;
+
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+
+use super::room::{in_table, in_vec};
 
 /// A direct table larger than this would be no quicker than hashing.
 const MOST_SLOTS: usize = 1 << 19;
@@ -9,26 +14,33 @@ const UNKNOWN: u32 = u32::MAX;
 #[derive(Default)]
 pub struct Pairs {
     pub pairs: Vec<[u32; 2]>,
-    ids: HashMap<[u32; 2], u32>,
+    ids: HashTable<u32>,
+    hasher: RandomState,
     /// A shortcut past `ids`: a row of `1 << shift` slots for each left id.
     direct: Vec<u32>,
     shift: u32,
 }
 
 impl Pairs {
-    /// For each new pair, with the table at its emptiest.
-    pub const BYTES_EACH: usize = 48;
-
-    pub fn heap_bytes(&self) -> usize {
-        self.pairs.capacity() * 8 + self.ids.capacity() * 15 + self.direct.capacity() * 4
+    pub fn room_for(&self, more: usize) -> usize {
+        in_vec(&self.pairs, more) + in_table(&self.ids, more) + in_vec(&self.direct, 0)
     }
 
     #[inline]
     pub fn id(&mut self, pair: [u32; 2]) -> u32 {
-        *self.ids.entry(pair).or_insert_with(|| {
-            self.pairs.push(pair);
-            self.pairs.len() as u32 - 1
-        })
+        let (pairs, hash) = (&mut self.pairs, |[a, b]: [u32; 2]| {
+            self.hasher.hash_one(u64::from(a) << 32 | u64::from(b))
+        });
+        let entry = self.ids.entry(
+            hash(pair),
+            |&id| pairs[id as usize] == pair,
+            |&id| hash(pairs[id as usize]),
+        );
+        let add = || {
+            pairs.push(pair);
+            pairs.len() as u32 - 1
+        };
+        *entry.or_insert_with(add).get()
     }
 
     /// Replaces each of `left` with the id of its pair. No id reaches its side's limit.

@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 
 use super::distinct::Distinct;
 use super::pairs::Pairs;
+use super::room::in_vec;
 use crate::model::{Pick, Result, Schema, Slice};
 use crate::query::entries::spread;
 
@@ -38,11 +39,27 @@ impl Tally {
         self.counts[group as usize]
     }
 
-    pub fn heap_bytes(&self) -> usize {
-        let fields: usize = self.fields.iter().map(Distinct::heap_bytes).sum();
+    /// The memory needed to take more `values` for each field, and more `groups`.
+    fn room_for(&self, values: impl Fn(usize) -> usize, groups: usize) -> usize {
+        // No machine has this many, and no sum overflows.
+        let groups = groups.min(1 << 36);
+        let fields = self
+            .fields
+            .iter()
+            .enumerate()
+            .map(|(index, field)| field.room_for(values(index)));
+        let links = self.links.iter().map(|link| link.room_for(groups));
         fields
-            + self.links.iter().map(Pairs::heap_bytes).sum::<usize>()
-            + self.counts.capacity() * 8
+            .chain(links)
+            .fold(in_vec(&self.counts, groups), usize::saturating_add)
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        self.room_for(|_| 0, 0)
+    }
+
+    pub fn room_to_merge(&self, other: &Self) -> usize {
+        self.room_for(|field| other.fields[field].id_limit(), other.counts.len())
     }
 
     /// What putting the groups in order needs besides.
@@ -91,12 +108,13 @@ impl Tally {
     }
 
     /// Counts each record once for each combination of its values. `afford` is told beforehand
-    /// how large one record could make the tally.
+    /// how much memory that can take.
     pub fn add_records(
         &mut self,
         slices: &[Slice],
         mut afford: impl FnMut(usize) -> Result<()>,
     ) -> Result<()> {
+        afford(self.room_for(|field| slices[field].pick.len(), slices[0].entries))?;
         let is_flat = slices.iter().all(|slice| slice.rep.is_empty());
         if let ([slice], true) = (slices, is_flat) {
             self.add_entries(slice);
@@ -126,11 +144,7 @@ impl Tally {
                     std::mem::swap(&mut groups, &mut own);
                     continue;
                 }
-                let most = groups
-                    .len()
-                    .saturating_mul(own.len())
-                    .saturating_mul(Pairs::BYTES_EACH);
-                afford(self.heap_bytes().saturating_add(most))?;
+                afford(self.room_for(|_| 0, groups.len().saturating_mul(own.len())))?;
                 let (link, before) = (&mut self.links[field - 1], groups.len());
                 for left in 0..before {
                     let left = groups[left];

@@ -42,7 +42,7 @@ fn with_counter(test: impl FnOnce(&dyn Fn(&str) -> Result<String>) + Send) {
 #[test]
 fn paths_work_up_to_each_limit_and_are_refused_past_it() {
     let depth = limits::CONDITION_DEPTH.most as usize;
-    let chain = limits::CONDITION_BYTES.most as usize / "a=1 OR ".len() - 1;
+    let chain = limits::CONDITION_BYTES.most as usize / "a=1 OR ".len();
     let views = limits::VIEW_DEPTH.most as usize / 2;
     with_counter(|count| {
         let paths = |more: usize| {
