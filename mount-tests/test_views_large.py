@@ -86,8 +86,8 @@ def test_counts_past_the_memory_limit_fail_with_the_cause(mount, source):
     assert len(m.lines("counts/kind.tsv")) == 6
 
 
-def test_more_threads_need_no_more_memory_to_count(mount, source):
-    m = mount(source, options=["--cache", "32M", "--threads", "16"])
+def test_counts_are_the_same_when_threads_must_pool_their_tables(mount, source):
+    m = mount(source, options=["--threads", "8", "--cache", "32M"])
     assert m.lines("counts/size,note.tsv") == mount(source).lines("counts/size,note.tsv")
 
 
@@ -179,6 +179,15 @@ def test_head_stops_the_scan(mount, source, sh):
     assert len(sh("head -3 'where/score>100/columns/score/values'", m.path).split()) == 3
     m.wait_idle()
     assert m.counter("pages_decoded") < ROWS // PAGE_ROWS * 3 / 4
+
+
+def test_values_are_listed_again_from_the_cache(mount, source):
+    m = mount(source)
+    names, pages = os.listdir(m / "by/size"), m.counter("pages_decoded")
+    hits = m.counter("cache_hits")
+    assert os.listdir(m / "by/size") == names
+    assert m.counter("pages_decoded") == pages
+    assert m.counter("cache_hits") - hits < ROWS // PAGE_ROWS
 
 
 def test_looking_up_a_view_reads_nothing(mount, source):

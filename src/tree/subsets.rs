@@ -2,10 +2,10 @@
 
 use super::directory::{Directory, Entry, Found, Kind, Menu};
 use super::view::{Setting, view_directory};
-use crate::model::{Error, Result};
+use crate::model::{Error, Result, Strings};
 use crate::query::{self, Filter, Selection, View, resolve};
 use crate::render::{Document, Effort, RecordFormat};
-use crate::runtime::Context;
+use crate::runtime::{Context, Keep, Key, Weigh};
 use crate::text::Dialect;
 
 type Lookup = fn(&View, Setting, &[u8]) -> Result<Found>;
@@ -104,13 +104,21 @@ struct Values {
     leaf: usize,
 }
 
+struct Names(Strings);
+
+impl Weigh for Names {
+    fn weight(&self) -> usize {
+        self.0.bytes.capacity() + size_of_val(&self.0.offsets[..])
+    }
+}
+
 impl Directory for Values {
     fn list(&self, cx: &Context) -> Result<Vec<Entry>> {
-        let names = query::value_names(&self.view, self.leaf, cx)?;
-        Ok(names
-            .into_iter()
-            .map(|name| Entry::new(name, Kind::Directory))
-            .collect())
+        let key = Key::new(self.view.id, [self.leaf as u64, 0, 0]);
+        let count = || query::value_names(&self.view, self.leaf, cx).map(Names);
+        let names = cx.cached(key, Keep::Lasting, count)?;
+        let entry = |name| Entry::new(String::from_utf8_lossy(name), Kind::Directory);
+        Ok(names.0.iter().map(entry).collect())
     }
 
     fn lookup(&self, name: &[u8], _: &Context) -> Result<Found> {

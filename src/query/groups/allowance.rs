@@ -38,6 +38,10 @@ impl<'a> Allowance<'a> {
         FIXED_BYTES + self.cx.engine.cache.budget() / 4 * 3
     }
 
+    pub fn is_half_used(&self) -> bool {
+        self.account.lock().used > self.most() / 2
+    }
+
     /// Accounts for something that was `charged` so much and now needs `bytes`.
     pub fn set(&self, charged: &mut usize, bytes: usize) -> Result<()> {
         if bytes == *charged {
@@ -70,9 +74,9 @@ impl<'a> Allowance<'a> {
     }
 }
 
-/// What the cache gives up for a grouping of this size.
+/// What the cache gives up for a grouping of this size, with the gaps that it leaves in the heap.
 fn borrowed(used: usize) -> usize {
-    used.saturating_sub(FIXED_BYTES)
+    used.saturating_sub(FIXED_BYTES) / 4 * 5
 }
 
 impl Drop for Allowance<'_> {

@@ -7,18 +7,19 @@ mod pairs;
 mod room;
 mod tally;
 
+use foldhash::HashSet;
 use parking_lot::Mutex;
 pub use tally::Tally;
 
 use self::allowance::Allowance;
 use super::View;
 use super::comparable::own_text;
-use crate::model::{Result, fingerprint, names};
+use crate::model::{Result, Strings, fingerprint, names};
 use crate::runtime::Context;
 use crate::text::{Dialect, string_text};
 
 /// A name in a listing, apart from its text.
-const LISTED_NAME_BYTES: usize = 96;
+const LISTED_NAME_BYTES: usize = 80;
 
 fn tally(view: &View, leaves: &[usize], allowance: &Allowance, cx: &Context) -> Result<Tally> {
     let schema = &view.dataset.schema;
@@ -39,20 +40,20 @@ fn tally(view: &View, leaves: &[usize], allowance: &Allowance, cx: &Context) -> 
         allowance.set(charged, all.heap_bytes())
     };
     // Threads hold many of the same values, so more of them must not mean more memory.
-    let share = allowance.most() / 2 / cx.engine.threads;
+    let share = allowance.most() / 4 / cx.engine.threads;
     let parts = view.fold_steps(&task, leaves, cx, new, |part, scan| {
         let (tally, charged) = part;
         let slices: Vec<_> = (0..leaves.len()).map(|index| scan.column(index)).collect();
         tally.add_records(&slices, |bytes| allowance.set(charged, bytes))?;
         allowance.set(charged, tally.heap_bytes())?;
-        if *charged > share {
+        if *charged > share && allowance.is_half_used() {
             hand_in(std::mem::replace(part, new()))?;
         }
         Ok(())
     })?;
     parts.into_iter().try_for_each(hand_in)?;
     let (all, mut charged) = all.into_inner().unwrap_or_else(new);
-    allowance.set(&mut charged, all.heap_bytes() + all.sorting_bytes())?;
+    allowance.set(&mut charged, all.heap_bytes())?;
     Ok(all)
 }
 
@@ -61,7 +62,9 @@ pub fn counts(view: &View, leaves: &[usize], dialect: Dialect, cx: &Context) -> 
     let allowance = Allowance::new(cx);
     let tally = tally(view, leaves, &allowance, cx)?;
     let (mut text, before_cells, line_end) = layout(view, leaves, dialect);
-    let (groups, mut charged) = (tally.by_count(), 0);
+    let mut charged = 0;
+    allowance.set(&mut charged, tally.sorting_bytes())?;
+    let groups = tally.by_count();
     let cells: Vec<_> = tally
         .fields()
         .iter()
@@ -77,9 +80,12 @@ pub fn counts(view: &View, leaves: &[usize], dialect: Dialect, cx: &Context) -> 
             .map(|(texts, &id)| texts.get(id as usize).len())
             .sum::<usize>();
     }
+    let texts = cells
+        .iter()
+        .map(|texts| texts.bytes.len() + size_of_val(&texts.offsets[..]));
     allowance.set(
         &mut charged,
-        length + cells.iter().map(|texts| texts.bytes.len()).sum::<usize>(),
+        length + texts.sum::<usize>() + size_of_val(&groups[..]),
     )?;
     text.reserve_exact(length - text.len());
     for group in groups {
@@ -137,23 +143,25 @@ fn layout(
 }
 
 /// The values of `leaf` as `by/` lists them, in their order.
-pub fn value_names(view: &View, leaf: usize, cx: &Context) -> Result<Vec<String>> {
+pub fn value_names(view: &View, leaf: usize, cx: &Context) -> Result<Strings> {
     let allowance = Allowance::new(cx);
     let tally = tally(view, &[leaf], &allowance, cx)?;
-    let (mut listed, mut bytes, mut charged) = (Vec::new(), 0, 0);
+    let (mut listed, mut charged) = (Strings::default(), 0);
+    // Where files disagree, the string "1" and the number 1 are two values with one name.
+    let mut seen = (view.dataset.schema.leaf(leaf).types.len() > 1).then(HashSet::default);
+    allowance.set(&mut charged, tally.sorting_bytes())?;
     for id in tally.by_value() {
         let name = match tally.fields()[0].cell(id).0 {
             Some((ty, value)) => names::listed(&own_text(ty, value)),
             None => names::NULL.to_owned(),
         };
-        bytes += name.len() + LISTED_NAME_BYTES;
-        allowance.set(&mut charged, bytes)?;
-        listed.push(name);
-    }
-    if view.dataset.schema.leaf(leaf).types.len() > 1 {
-        // The string "1" and the number 1 are two values with one name.
-        let mut seen = foldhash::HashSet::default();
-        listed.retain(|name| seen.insert(fingerprint(name.as_bytes())));
+        if (seen.as_mut()).is_none_or(|seen| seen.insert(fingerprint(name.as_bytes()))) {
+            listed.push(name.as_bytes());
+            allowance.set(
+                &mut charged,
+                2 * listed.bytes.len() + listed.len() * LISTED_NAME_BYTES,
+            )?;
+        }
     }
     Ok(listed)
 }

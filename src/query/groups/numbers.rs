@@ -8,11 +8,12 @@ use hashbrown::HashTable;
 use super::room::{in_table, in_vec};
 use crate::model::Pick;
 
-/// Numbers lie close if they span this many for each of them, or a few thousand in any case.
-const SPAN_PER_NUMBER: usize = 64;
+/// Numbers lie close if they span this many for each of them: more while the table would fit
+/// the processor's cache, and a few thousand in any case.
+const SPAN_PER_NUMBER: usize = 3;
+const CACHED_SPAN_PER_NUMBER: usize = 64;
+const CACHED_SPAN: usize = 1 << 20;
 const SMALL_SPAN: usize = 4096;
-/// A table for more would be too large for the processor's cache, and no quicker than hashing.
-const LARGEST_SPAN: usize = 1 << 20;
 
 #[derive(Default)]
 pub struct Numbers {
@@ -89,9 +90,9 @@ impl Numbers {
             return;
         };
         let span = max.saturating_sub(min).saturating_add(1);
-        let is_close =
-            span <= (self.all.len() * SPAN_PER_NUMBER).clamp(SMALL_SPAN, LARGEST_SPAN) as i128;
-        let reach = [min.saturating_sub(span / 2), max.saturating_add(span / 2)].map(i64::try_from);
+        let cached = (self.all.len() * CACHED_SPAN_PER_NUMBER).clamp(SMALL_SPAN, CACHED_SPAN);
+        let is_close = span <= cached.max(self.all.len() * SPAN_PER_NUMBER) as i128;
+        let reach = [min.saturating_sub(span / 4), max.saturating_add(span / 4)].map(i64::try_from);
         let (true, [Ok(first), Ok(last)]) = (is_close, reach) else {
             return;
         };

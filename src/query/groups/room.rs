@@ -2,22 +2,20 @@
 
 use hashbrown::HashTable;
 
+/// Spare capacity is never touched, and a large vector grows by remapping, so neither counts.
+pub fn in_vec<T>(items: &[T], more: usize) -> usize {
+    (items.len() + more).saturating_mul(size_of::<T>())
+}
+
 /// A table that grows at least doubles, and holds both copies for a moment.
-fn room(len: usize, capacity: usize, item_bytes: usize, more: usize) -> usize {
-    let wanted = len.saturating_add(more);
+pub fn in_table(ids: &HashTable<u32>, more: usize) -> usize {
+    /// Each slot has a control byte, and one slot in eight stays empty.
+    const BYTES_EACH: usize = 6;
+    let (wanted, capacity) = (ids.len() + more, ids.capacity());
     let grown = if wanted > capacity {
         wanted.max(2 * capacity)
     } else {
         0
     };
-    grown.saturating_add(capacity).saturating_mul(item_bytes)
-}
-
-pub fn in_vec<T>(items: &Vec<T>, more: usize) -> usize {
-    room(items.len(), items.capacity(), size_of::<T>(), more)
-}
-
-/// Each slot has a control byte, and one slot in eight stays empty.
-pub fn in_table(ids: &HashTable<u32>, more: usize) -> usize {
-    room(ids.len(), ids.capacity(), 6, more)
+    (capacity + grown) * BYTES_EACH
 }

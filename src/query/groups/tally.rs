@@ -64,7 +64,7 @@ impl Tally {
 
     /// What putting the groups in order needs besides.
     pub fn sorting_bytes(&self) -> usize {
-        self.counts.len() * 24
+        self.counts.len() * 28
     }
 
     /// One more than the greatest id of the first `fields` fields together.
