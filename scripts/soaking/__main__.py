@@ -48,6 +48,7 @@ def soak(mount: Mount, texts: list[Text], options: argparse.Namespace) -> dict[s
     pid = mount.counter("pid")
     subprocess.run(["head", mount / PATHS[0]], stdout=subprocess.DEVNULL, check=True)  # Opens the source.
     mount.wait_idle()
+    time.sleep(2)  # Idle workers end after a second.
     before, deadline = held(pid), time.monotonic() + options.seconds
     # The answers are timed in a process of their own, where the readers cannot hold the interpreter's lock.
     with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as prober, ThreadPoolExecutor(READERS) as pool:

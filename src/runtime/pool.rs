@@ -13,10 +13,16 @@ const IDLE_LIFE: Duration = Duration::from_secs(1);
 pub enum Priority {
     /// A reader waits for the start of a file.
     FirstLine,
+    /// A reader waits for a read whose other blocks are already taking up memory.
+    Unfinished,
     /// A reader waits.
     Demand,
     /// Prefetching and measuring.
     Ahead,
+}
+
+impl Priority {
+    pub const COUNT: usize = Self::Ahead as usize + 1;
 }
 
 type Job = Box<dyn FnOnce() + Send>;
@@ -24,7 +30,7 @@ type Job = Box<dyn FnOnce() + Send>;
 #[derive(Default)]
 struct State {
     /// Indexed by [`Priority`].
-    queues: [VecDeque<Job>; 3],
+    queues: [VecDeque<Job>; Priority::COUNT],
     threads: usize,
     /// Queued or running.
     jobs: usize,

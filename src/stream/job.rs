@@ -109,9 +109,7 @@ impl Job {
         cutter.cut();
         if let Some(block) = &mut block {
             block.truncate(cutter.last.bytes);
-            if block.capacity() > 4 * block.len() {
-                block.shrink_to_fit();
-            }
+            block.shrink_to_fit();
         }
         // After an error the rest stays whole. Otherwise it is split, for other workers to share.
         let stride = match result {

@@ -119,6 +119,7 @@ impl Stream {
 
     /// Small enough for the processor's cache, and for many readers to share a small budget.
     fn block_bytes(&self) -> usize {
-        (self.engine.cache.budget() / 128).clamp(4 << 10, 1 << 20)
+        let sharers = 16.max(self.engine.counters.open_files.load(Relaxed) as usize);
+        (self.engine.cache.budget() / 8 / sharers).clamp(4 << 10, 1 << 20)
     }
 }

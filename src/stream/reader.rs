@@ -8,7 +8,7 @@ use std::sync::{Arc, mpsc};
 use super::Stream;
 use super::schedule::{Read, Waiter};
 use crate::model::{Error, Result, unique_id};
-use crate::runtime::Cancel;
+use crate::runtime::{Cancel, Priority};
 
 /// Parts of blocks, in order.
 #[derive(Default)]
@@ -67,6 +67,11 @@ impl Reader {
         schedule.add_read(Read {
             reader: self.id,
             waiter: Waiter { cancel, done },
+            priority: if range.start == 0 {
+                Priority::FirstLine
+            } else {
+                Priority::Demand
+            },
             range,
             fill,
         });

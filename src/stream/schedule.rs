@@ -42,13 +42,13 @@ pub struct Read {
     pub range: Range<u64>,
     pub fill: Fill,
     pub waiter: Waiter<Bytes>,
+    pub priority: Priority,
 }
 
 /// Some bytes that should be at hand.
 struct Want {
     bytes: Range<u64>,
-    /// A reader waits for them.
-    urgent: bool,
+    priority: Priority,
 }
 
 pub struct Schedule {
@@ -61,7 +61,7 @@ pub struct Schedule {
     held: BTreeMap<u64, Arc<Vec<u8>>>,
     working: HashMap<u64, Cancel>,
     /// By priority: whether a turn is queued.
-    turn_queued: [bool; 3],
+    turn_queued: [bool; Priority::COUNT],
     /// The best guess at the length of a piece that has not been seen.
     last_len: u64,
     measuring: Option<(Task, u64)>,
@@ -76,7 +76,7 @@ impl Schedule {
             runs: HashMap::default(),
             held: BTreeMap::new(),
             working: HashMap::default(),
-            turn_queued: [false; 3],
+            turn_queued: [false; Priority::COUNT],
             last_len: u64::MAX,
             measuring: None,
         }
@@ -220,7 +220,7 @@ impl Schedule {
         let widest = share.min((stream.block_bytes() * (3 * engine.threads + 2)) as u64);
         let waiting = self.reads.iter().map(|read| Want {
             bytes: read.range.clone(),
-            urgent: true,
+            priority: read.priority,
         });
         let ahead = self.runs.values().map(|run| Want {
             bytes: run.end
@@ -230,7 +230,7 @@ impl Schedule {
                         .saturating_mul(16)
                         .min(widest)
                         .max(1),
-            urgent: false,
+            priority: Priority::Ahead,
         });
         waiting.chain(ahead).collect()
     }
@@ -306,18 +306,13 @@ impl Schedule {
             return None;
         }
         let mut must_measure = !self.measurers.is_empty();
-        for Want { bytes, urgent } in self.wants(stream) {
+        for Want { bytes, priority } in self.wants(stream) {
             let Some(pieces) = self.pieces_for(stream, &bytes) else {
-                must_measure |= urgent;
+                must_measure |= priority != Priority::Ahead;
                 continue;
             };
             for position in pieces {
                 if self.is_free(position) && self.block(stream, position).is_none() {
-                    let priority = match (urgent, position) {
-                        (true, 0) => Priority::FirstLine,
-                        (true, _) => Priority::Demand,
-                        (false, _) => Priority::Ahead,
-                    };
                     return Some((position, Purpose::Render, priority));
                 }
             }
@@ -384,6 +379,9 @@ impl Schedule {
             block = None;
         }
         if let Some(block) = block {
+            if let Some(oldest) = self.reads.first_mut() {
+                oldest.priority = oldest.priority.min(Priority::Unfinished);
+            }
             self.hold(stream, job.units.start, Arc::new(block));
         }
     }

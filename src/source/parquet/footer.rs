@@ -29,8 +29,9 @@ pub struct Footer {
 
 impl Weigh for Footer {
     fn weight(&self) -> usize {
-        // Key-value metadata is held twice, and the rest takes less than it does as stored.
-        2 * self.bytes.len() + self.columns.len() * size_of::<(Column, Leaf)>()
+        // Key-value metadata is held twice, and the rest takes less than it does as stored,
+        // but for the small lists that even a tiny file has.
+        1024 + 2 * self.bytes.len() + self.columns.len() * size_of::<(Column, Leaf)>()
     }
 }
 

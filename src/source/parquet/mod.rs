@@ -38,6 +38,9 @@ use super::{Chunk, Outline, Source};
 use crate::model::{ChunkStats, Result};
 use crate::runtime::{Context, Keep, Key, Storage};
 
+/// Such a group has so few pages that finding them again costs less than remembering them.
+const SMALL_GROUP_ROWS: u32 = 1 << 12;
+
 struct ParquetFile {
     storage: Arc<dyn Storage>,
     outline: Outline,
@@ -57,7 +60,13 @@ pub fn open(storage: Arc<dyn Storage>, cx: &Context) -> Result<Arc<dyn Source>> 
 impl ParquetFile {
     fn reader(&self, group: usize, column: usize, cx: &Context) -> Result<ChunkReader> {
         let key = Key::new(self.storage.id(), [group as u64, column as u64, 0]);
-        let map = cx.cached(key, Keep::Lasting, || {
+        let is_small = self.outline.group_rows[group] < SMALL_GROUP_ROWS;
+        let keep = if is_small {
+            Keep::Passing
+        } else {
+            Keep::Lasting
+        };
+        let map = cx.cached(key, keep, || {
             let footer = Footer::cached(&*self.storage, cx)?;
             let chunk = StoredChunk::new(self.storage.clone(), &footer, group, column)?;
             PageMap::new(chunk, cx)
