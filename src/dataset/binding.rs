@@ -223,7 +223,7 @@ fn nulls(max_def: u8, rep: Vec<u8>, def: Vec<u8>) -> Batch {
     }
 }
 
-type MakeBatch = Box<dyn Fn(Range<u32>) -> Batch>;
+type MakeBatch = Box<dyn Fn(Range<u32>) -> Batch + Send>;
 
 struct MadeUp {
     rows: u32,

@@ -1,5 +1,7 @@
 //! Reads some leaves side by side, a few thousand records at a time.
 
+use parking_lot::Mutex;
+
 use super::Dataset;
 use crate::model::{Error, Result, RowSet, Slice};
 use crate::runtime::Context;
@@ -10,6 +12,10 @@ const STEP_BYTES: usize = 160 << 10;
 const MOST_STEP_ROWS: usize = 4096;
 /// With many columns, the fixed cost of a step outweighs the cache.
 const STEP_BYTES_PER_COLUMN: usize = 1 << 10;
+/// Fewer pages, or those of a smaller group, are not worth starting a thread for.
+const SHARED_PAGES: usize = 4;
+const SHARED_GROUP_ROWS: u32 = 1 << 14;
+const LOOKUP_ROWS: usize = 128;
 
 struct Column {
     leaf: usize,
@@ -20,6 +26,32 @@ struct Column {
 impl Column {
     fn holds(&self, row: u32) -> bool {
         (self.cursor.as_ref()).is_some_and(|cursor| cursor.rows().contains(&row))
+    }
+
+    /// Unless it may `wait`, it leaves a page that another thread is decoding.
+    fn turn_to(
+        &mut self,
+        dataset: &Dataset,
+        (group, row): (usize, u32),
+        wait: bool,
+        cx: &Context,
+    ) -> Result<()> {
+        if self.holds(row) {
+            return Ok(());
+        }
+        self.cursor = None;
+        let chunk = match &mut self.chunk {
+            Some(chunk) => chunk,
+            none => none.insert(dataset.chunk(group, self.leaf, cx)?),
+        };
+        if wait || !chunk.is_busy(row, cx) {
+            let page = chunk.page(row, cx)?;
+            if !page.rows.contains(&row) {
+                return Err(Error::damaged(format_args!("no page holds record {row}")));
+            }
+            self.cursor = Some(Cursor::new(page));
+        }
+        Ok(())
     }
 }
 
@@ -59,7 +91,7 @@ impl<'a> Scan<'a> {
             }
         }
         if !self.columns.iter().all(|column| column.holds(rows.get(0))) {
-            self.turn_pages(rows.get(0))?;
+            self.turn_pages(rows)?;
         }
         let end = self.cursors().map(|cursor| cursor.rows().end).min();
         let row_bytes: usize = self.cursors().map(|cursor| cursor.row_bytes).sum();
@@ -76,38 +108,31 @@ impl<'a> Scan<'a> {
         Ok(Some(taken))
     }
 
-    fn turn_pages(&mut self, row: u32) -> Result<()> {
+    fn turn_pages(&mut self, rows: &RowSet) -> Result<()> {
+        let (dataset, group, cx, row) = (self.dataset, self.group, self.cx, rows.get(0));
+        let turn = |column: &mut Column, wait: bool| {
+            let turned = column.turn_to(dataset, (group, row), wait, cx);
+            turned.map_err(|error| dataset.blame(group, column.leaf, error))
+        };
+        let behind = self.columns.iter_mut().filter(|column| !column.holds(row));
+        let behind: Vec<_> = behind.map(Mutex::new).collect();
+        // For a first line or a lookup these pages are all the work, and the other cores are idle.
+        if behind.len() >= SHARED_PAGES
+            && dataset.groups[group].rows >= SHARED_GROUP_ROWS
+            && (rows.len() <= LOOKUP_ROWS || cx.engine.workers.jobs() == 0)
+        {
+            cx.parallel_map(behind.len(), |index| turn(&mut behind[index].lock(), true))?;
+        }
         // First the pages that no other thread is decoding: by then the others may be ready.
         for wait in [false, true] {
-            for index in 0..self.columns.len() {
-                if !self.columns[index].holds(row) {
-                    let (leaf, loaded) = (self.columns[index].leaf, self.load(index, row, wait));
-                    loaded.map_err(|error| self.dataset.blame(self.group, leaf, error))?;
-                }
-            }
+            behind
+                .iter()
+                .try_for_each(|column| turn(&mut column.lock(), wait))?;
         }
         // Other threads are at other pages, and the next block needs these again.
-        let engine = &self.cx.engine;
-        engine
+        cx.engine
             .cache
-            .expect_passing(self.held_bytes() * (engine.threads + 1));
-        Ok(())
-    }
-
-    fn load(&mut self, index: usize, row: u32, wait: bool) -> Result<()> {
-        let column = &mut self.columns[index];
-        column.cursor = None;
-        let chunk = match &mut column.chunk {
-            Some(chunk) => chunk,
-            none => none.insert(self.dataset.chunk(self.group, column.leaf, self.cx)?),
-        };
-        if wait || !chunk.is_busy(row, self.cx) {
-            let page = chunk.page(row, self.cx)?;
-            if !page.rows.contains(&row) {
-                return Err(Error::damaged(format_args!("no page holds record {row}")));
-            }
-            column.cursor = Some(Cursor::new(page));
-        }
+            .expect_passing(self.held_bytes() * (cx.engine.threads + 1));
         Ok(())
     }
 

@@ -49,7 +49,7 @@ pub trait Source: Send + Sync {
 
 /// One leaf column in one row group. Several threads may each have one for the same column,
 /// so a source keeps what it decodes in the cache, and can start at any row.
-pub trait Chunk {
+pub trait Chunk: Send {
     /// The whole records that are stored together with `row`.
     fn page(&mut self, row: u32, cx: &Context) -> Result<Page>;
 

@@ -117,7 +117,7 @@ fn fast_elements(
             let (tag, here) = (TAGS[byte], source.add(at));
             let (len, kind) = (tag.len as usize, byte & 3);
             let after_tag = u32::from(u16::from_le(here.add(1).cast::<u16>().read_unaligned()));
-            let offset = (after_tag & tag.offset_mask | tag.offset_high) as usize;
+            let offset = ((after_tag & tag.offset_mask) | tag.offset_high) as usize;
             if offset > made {
                 break;
             }
@@ -132,7 +132,7 @@ fn fast_elements(
                 let (from, mut done) = (to.sub(offset), 0);
                 while done < len && done + offset < STRIDE {
                     stride(from, to.add(done));
-                    done += done + offset;
+                    done = 2 * done + offset;
                 }
                 for step in (0..len.saturating_sub(done)).step_by(STRIDE) {
                     stride(from.add(step), to.add(done + step));

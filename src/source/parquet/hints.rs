@@ -12,6 +12,7 @@ use super::types;
 use super::writer::{Version, version};
 use crate::model::{Body, Field, ValueType};
 use crate::source::arrow::schema::fields_of_message;
+use crate::source::java_zone::zone_named;
 use crate::source::julian::WriterZone;
 
 pub fn apply(metadata: &FileMetaData, shape: &mut Shape) {
@@ -93,7 +94,7 @@ fn mark_old_calendar<'a>(lookup: impl Fn(&str) -> Option<&'a [u8]>, columns: &mu
     let zone = std::cell::LazyCell::new(|| {
         let name = lookup("org.apache.spark.timeZone").and_then(|name| str::from_utf8(name).ok());
         Arc::new(WriterZone::new(
-            name.and_then(zone).unwrap_or(TimeZone::UTC),
+            name.and_then(zone_named).unwrap_or(TimeZone::UTC),
         ))
     });
     for column in columns {
@@ -108,15 +109,4 @@ fn mark_old_calendar<'a>(lookup: impl Fn(&str) -> Option<&'a [u8]>, columns: &mu
             _ => continue,
         };
     }
-}
-
-/// A zone as Java names it: a region, or an offset that may follow `GMT` or `UTC`.
-fn zone(name: &str) -> Option<TimeZone> {
-    let offset = name.trim_start_matches(char::is_alphabetic);
-    let name = match offset.as_bytes() {
-        [b'+' | b'-', _] | [b'+' | b'-', _, b':', ..] => [&offset[..1], &offset[1..]].join("0"),
-        [b'+' | b'-', ..] => offset.to_owned(),
-        _ => name.to_owned(),
-    };
-    (jiff::fmt::temporal::DateTimeParser::new().parse_time_zone(name)).ok()
 }
