@@ -12,69 +12,59 @@ pub struct Lane<'a, S> {
     pub def: &'a [u8],
 }
 
-/// What to do at one entry. Levels are looked at beforehand, a column at a time, so that going
-/// from state to state has no branch to mispredict.
+/// What to do at one entry. Its levels are looked at beforehand, a column at a time, so that
+/// going from one state to the next takes a single load.
 #[derive(Clone, Copy)]
 struct Move {
     before: Span,
     after: Span,
-    /// State 0 follows the last, for the next record.
     next: u32,
-    ends_record: bool,
 }
 
 /// A lane as the automaton goes through it.
 struct Track<'a, S> {
     cells: Cells<'a, S>,
+    /// Empty for a state that does not repeat.
     moves: Vec<Move>,
     used: usize,
 }
 
 impl State {
-    fn moves<S: Sink>(&self, lane: &Lane<S>, states: usize) -> Vec<Move> {
-        let to = |next: usize, before, after| Move {
-            before,
-            after,
-            next: if next == states { 0 } else { next as u32 },
-            ends_record: next == states,
-        };
-        let entries = lane.cells.count();
-        if !self.repeats {
-            return vec![to(self.next[0], Span::default(), Span::default()); entries];
-        }
+    fn moves<S: Sink>(&self, lane: &Lane<S>) -> Vec<Move> {
         let level = |levels: &[u8], entry: usize, otherwise: usize| {
             levels.get(entry).map_or(otherwise, |&level| level.into())
         };
-        let (def_levels, before, after, next) = (
-            self.def_levels,
-            &self.before[..],
-            &self.after[..],
-            &self.next[..],
-        );
-        let (reps, defs) = (lane.rep, lane.def);
-        let at = move |entry: usize| {
-            let (rep, next_rep) = (level(reps, entry, 0), level(reps, entry + 1, 0));
-            let def = level(defs, entry, def_levels - 1);
-            to(
-                next[next_rep],
-                before[rep * def_levels + def],
-                after[next_rep * def_levels + def],
-            )
+        let at = |entry: usize| {
+            let (rep, next_rep) = (level(lane.rep, entry, 0), level(lane.rep, entry + 1, 0));
+            let def = level(lane.def, entry, self.def_levels - 1);
+            Move {
+                before: self.before[rep * self.def_levels + def],
+                after: self.after[next_rep * self.def_levels + def],
+                next: self.next[next_rep] as u32,
+            }
         };
-        (0..entries).map(at).collect()
+        (0..if self.repeats { lane.cells.count() } else { 0 })
+            .map(at)
+            .collect()
     }
 }
 
 impl Automaton {
-    /// Writes as many records as `ends` has room for, and notes there where in `out` each ends.
-    pub fn run<S: Sink>(&self, lanes: &[Lane<S>], out: &mut S, ends: &mut [u32]) -> Result<()> {
-        let (mut at_most, mut is_complete) = (0, false);
+    /// Writes `records` records, and tells `ended` where in `out` each ends.
+    pub fn run<S: Sink>(
+        &self,
+        lanes: &[Lane<S>],
+        records: usize,
+        out: &mut S,
+        mut ended: impl FnMut(usize),
+    ) -> Result<()> {
+        let (mut at_most, mut agree) = (0, true);
         let mut tracks: Vec<_> = (self.states.iter().zip(lanes))
             .map(|(state, lane)| {
                 at_most += state.longest * lane.cells.count() + lane.cells.most_bytes();
                 Track {
                     cells: lane.cells,
-                    moves: state.moves(lane, lanes.len()),
+                    moves: state.moves(lane),
                     used: 0,
                 }
             })
@@ -85,11 +75,16 @@ impl Automaton {
                 out.write(
                     at_most,
                     #[inline(always)]
-                    |pen| is_complete = follow(&mut tracks, &self.constants, pen, ends).is_some(),
+                    |pen| {
+                        for _ in 0..records {
+                            agree &= record(&mut tracks, &self.constants, pen).is_some();
+                            ended(pen.position());
+                        }
+                    },
                 );
             },
         );
-        if !is_complete || tracks.iter().any(|track| track.used != track.cells.count()) {
+        if !agree || tracks.iter().any(|track| track.used != track.cells.count()) {
             return Err(Error::damaged(
                 "the levels of the columns contradict each other",
             ));
@@ -100,27 +95,25 @@ impl Automaton {
 
 /// `None` if a leaf runs out of entries.
 #[inline(always)]
-fn follow<S: Sink>(
-    tracks: &mut [Track<S>],
-    constants: &[u8],
-    pen: &mut S::Pen<'_>,
-    ends: &mut [u32],
-) -> Option<()> {
-    let (mut state, mut record) = (0, 0);
-    while let Some(end) = ends.get_mut(record) {
-        let track = &mut tracks[state];
-        let Move {
+fn record<S: Sink>(tracks: &mut [Track<S>], constants: &[u8], pen: &mut S::Pen<'_>) -> Option<()> {
+    let mut current = 0;
+    while let Some(track) = tracks.get_mut(current) {
+        let entry = track.used;
+        track.used += 1;
+        let Some(&Move {
             before,
             after,
             next,
-            ends_record,
-        } = *track.moves.get(track.used)?;
+        }) = track.moves.get(entry)
+        else {
+            track.cells.write(entry, pen)?;
+            current += 1;
+            continue;
+        };
         pen.copy::<STRIDE>(constants, before.start as usize, before.len as usize);
-        track.cells.write::<{ 2 * STRIDE }>(track.used, pen)?;
-        pen.copy::<16>(constants, after.start as usize, after.len as usize);
-        track.used += 1;
-        *end = pen.position() as u32;
-        (state, record) = (next as usize, record + usize::from(ends_record));
+        track.cells.write(entry, pen)?;
+        pen.copy::<STRIDE>(constants, after.start as usize, after.len as usize);
+        current = next as usize;
     }
     Some(())
 }

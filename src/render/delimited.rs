@@ -122,10 +122,10 @@ impl<'a> JsonColumn<'a> {
             Assembly::lanes(&mut self.columns, step, first, cx)?,
             step.rows.len(),
         );
-        texts.offsets.resize(entries + 1, 0);
+        let ended = |end: usize| texts.offsets.push(end as u32);
         self.assembly
             .automaton()
-            .run(&lanes, &mut texts.bytes, &mut texts.offsets[1..])?;
+            .run(&lanes, entries, &mut texts.bytes, ended)?;
         limits::FIELD_TEXT_BYTES.check(texts.bytes.len())?;
         self.def.clear();
         self.def.extend(

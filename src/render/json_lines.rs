@@ -84,7 +84,7 @@ impl Format for JsonLines {
             if lanes.is_empty() {
                 out.append(&b"{}\n".repeat(step.rows.len()));
             } else if repeats {
-                automaton.run(&lanes, out, &mut vec![0; step.rows.len()])?;
+                automaton.run(&lanes, step.rows.len(), out, |_| {})?;
             } else {
                 // With nothing that repeats, each state leads to the next.
                 interleave(

@@ -104,28 +104,24 @@ impl<S: Sink> Cells<'_, S> {
         }
     }
 
-    /// `None` if there is no such cell. A cell of up to `N` bytes, at most two strides, is quickest.
+    /// `None` if there is no such cell.
     #[inline(always)]
-    pub fn write<const N: usize>(&self, cell: usize, pen: &mut S::Pen<'_>) -> Option<()> {
-        const { assert!(N <= 2 * STRIDE) };
+    pub fn write(&self, cell: usize, pen: &mut S::Pen<'_>) -> Option<()> {
         let pick = *self.picks.get(cell)? as usize;
         // SAFETY: `Texts::cells` has checked the picks.
         let Span { start, len } = *unsafe { self.spans.get_unchecked(pick) };
-        match (start as usize, len as usize) {
-            // SAFETY: by the invariant of `Texts`.
-            (start, len) if len <= N => unsafe { pen.copy_unchecked::<N>(self.text, start, len) },
-            (start, len) => pen.copy::<N>(self.text, start, len),
+        let (start, len) = (start as usize, len as usize);
+        // SAFETY: by the invariant of `Texts`.
+        unsafe {
+            match self.longest {
+                ..=STRIDE => pen.copy_unchecked::<STRIDE>(self.text, start, len),
+                _ if len <= 2 * STRIDE => {
+                    pen.copy_unchecked::<{ 2 * STRIDE }>(self.text, start, len)
+                }
+                _ => pen.copy::<STRIDE>(self.text, start, len),
+            }
         }
         Some(())
-    }
-
-    /// Chooses the copy by the column and not by the cell, which the processor can predict.
-    #[inline(always)]
-    fn write_in_turn(&self, cell: usize, pen: &mut S::Pen<'_>) {
-        match self.longest {
-            ..=STRIDE => self.write::<STRIDE>(cell, pen),
-            _ => self.write::<{ 2 * STRIDE }>(cell, pen),
-        };
     }
 }
 
@@ -144,13 +140,13 @@ pub fn interleave<S: Sink>(columns: &[Cells<S>], out: &mut S) {
                     [] => {}
                     [only] => {
                         for line in 0..only.count() {
-                            only.write_in_turn(line, pen);
+                            only.write(line, pen);
                         }
                     }
                     [first, ..] => {
                         for line in 0..first.count() {
                             for cells in columns {
-                                cells.write_in_turn(line, pen);
+                                cells.write(line, pen);
                             }
                         }
                     }

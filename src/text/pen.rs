@@ -139,6 +139,8 @@ impl Pen for Writer<'_> {
     #[inline(always)]
     fn put(&mut self, bytes: &[u8]) {
         self.store(bytes, bytes.len());
+        // Without this the compiler merges a stride copy and its fallback into one call of memcpy.
+        std::hint::black_box(());
     }
 
     #[inline(always)]
