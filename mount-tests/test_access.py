@@ -41,6 +41,16 @@ def test_an_unreadable_source_is_named(machine):
     assert refusal.returncode == 1 and "data.parquet: Permission denied" in refusal.stderr
 
 
+@pytest.mark.parametrize("mode", ["0", "444"])
+def test_a_directory_that_cannot_be_read_loses_no_records_silently(machine, mode):
+    make = f"mkdir -p all/sub && cp data.parquet all && cp data.parquet all/sub/000000_0 && chmod {mode} all/sub"
+    outcome = machine().attempt(
+        f"{make}; colfs cat all count; echo status $?; colfs cat --skip-damaged all count; s=$?; chmod 755 all/sub; exit $s"
+    )
+    assert outcome.returncode == 0 and outcome.stdout.startswith("status 1\n")
+    assert outcome.stderr.count("Permission denied") == 2
+
+
 @needs_root
 @pytest.mark.parametrize("owner, other", [(OWNER, STRANGER), (OWNER, ROOT), (ROOT, STRANGER)])
 def test_other_users_get_nothing(machine, owner, other):

@@ -146,3 +146,27 @@ def test_more_files_than_descriptors(data, mount):
         shutil.copy(first, data / f"k={number}")
     mounted = mount(data, wrapper=["prlimit", "--nofile=256"])
     assert mounted.lines("records/all.tsv")[1:] == [f"7\t{number}" for number in range(1000)]
+
+
+@pytest.mark.parametrize("unknown", ["1.parquet", "3.parquet"])
+def test_a_file_of_only_nulls_takes_the_shape_of_the_others(data, cat, unknown):
+    nothing = {"tags": [None], "point": [None], "items": [[]], "index": [None]}
+    index = pa.array([[("k", 1)]], pa.map_(pa.string(), pa.int8()))
+    write(data / unknown, nothing)
+    write(data / "2.parquet", {"tags": [["a", "b"]], "point": [{"x": 1}], "items": [[{"n": 2}]], "index": index})
+    full = {"tags": ["a", "b"], "point": {"x": 1}, "items": [{"n": 2}], "index": {"k": 1}}
+    both = [{name: value for name, [value] in nothing.items()}, full]
+    assert records(cat(data, "records/all.jsonl")) == (both if unknown == "1.parquet" else both[::-1])
+    assert lines(cat(data, "records/all.tsv"))[0] == "tags\tpoint.x\titems\tindex"
+    assert cat(data, "where/tags=a/count") == cat(data, "where/point IS NULL/count") == "1\n"
+    assert cat(data, "where/len(items)=0/count") == "1\n"
+    assert cat(data, "columns/point.x/values") == cat(data, "columns/point/x/values")
+
+
+def test_a_link_into_a_table_is_refused(data, tmp_path, colfs):
+    write(tmp_path / "table/part/a.parquet", {"n": [1]})
+    (tmp_path / "table/_delta_log").mkdir()
+    data.mkdir()
+    (data / "part").symlink_to("../table/part")
+    refusal = colfs("cat", data, "count")
+    assert refusal.returncode == 1 and "Delta Lake" in refusal.stderr

@@ -199,6 +199,13 @@ def test_the_daemon_forgets_what_the_kernel_does(path, mount, sh):
     mounted = mount(write(path, {"x": range(300)}, max_rows_per_page=1).parent)
     sh("find . -ls", mounted.path)
     assert mounted.counter("inodes") > 2000
+    status = Path(f"/proc/{mounted.counter('pid')}/status")
+
+    def resident():
+        return int(status.read_text().partition("RssAnon:")[2].split()[0])
+
+    before = resident()
     # The kernel drops everything below a name that has gone.
     path.rename(path.with_name("other.parquet"))
     wait_until(lambda: not (mounted / CHUNK).exists() and mounted.counter("inodes") < 100, "the inodes to go")
+    wait_until(lambda: resident() < before * 0.7, "the memory to be given back")

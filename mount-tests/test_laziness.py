@@ -109,3 +109,13 @@ def test_ctrl_c_frees_a_waiting_program_and_stops_its_work(mount, vast, sh, comm
     assert mounted.counter("jobs") == 0
     wait_until(lambda: mounted.counter("open_files") <= 1, "every file but the status to close")
     assert sh(f"head -n 2 {TSV}", mounted.path) == "id\tratio\n1\t0.0\n"
+
+
+def test_a_file_that_only_looks_small_is_not_measured_whole(mount, tmp_path):
+    texts = pa.DictionaryArray.from_arrays([None] * 300 + [0] * 18_000, ["x" * 20_000])
+    pq.write_table(pa.table({"text": texts}), tmp_path / "a.parquet", row_group_size=300)
+    mounted = mount(tmp_path / "a.parquet")
+    first = subprocess.run(["head", "-1", mounted / "columns/text/values"], capture_output=True, check=True)
+    assert first.stdout == b"\\N\n"
+    mounted.wait_idle()
+    assert mounted.counter("pages_decoded") < 30

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from harness.mount import Mount
 from support.reading import read_to_end
 
 VALUES = "columns/n/values"
@@ -160,3 +161,16 @@ def test_a_source_that_changes_under_a_reader_gives_an_error(mount, tmp_path, ol
     text, failure = read_across(change, mount, tmp_path)
     assert old_text.startswith(text)
     assert failure in (errno.ESTALE, errno.EIO)
+
+
+def test_mounts_in_a_source_and_links_to_them_are_passed_over(tmp_path):
+    source = tmp_path / "source"
+    for name in ("one", "two"):
+        (source / name).mkdir(parents=True)
+    (source / "a.parquet").write_bytes(parquet(range(3)))
+    (source / "link").symlink_to("../source/one/columns")
+    with Mount([source], source / "one") as one, Mount([source], source / "two") as two:
+        (source / "b.parquet").write_bytes(parquet(range(3, 5)))
+        promised_delay()
+        assert one.read("count") == two.read("count") == "5\n"
+        assert len(one.lines("files.tsv")) == 3

@@ -98,22 +98,26 @@ impl Automaton {
 fn record<S: Sink>(tracks: &mut [Track<S>], constants: &[u8], pen: &mut S::Pen<'_>) -> Option<()> {
     let mut current = 0;
     while let Some(track) = tracks.get_mut(current) {
-        let entry = track.used;
-        track.used += 1;
-        let Some(&Move {
-            before,
-            after,
-            next,
-        }) = track.moves.get(entry)
-        else {
-            track.cells.write(entry, pen)?;
-            current += 1;
+        let (cells, mut entry) = (track.cells, track.used);
+        if track.moves.is_empty() {
+            cells.write(entry, pen)?;
+            (track.used, current) = (entry + 1, current + 1);
             continue;
-        };
-        pen.copy::<STRIDE>(constants, before.start as usize, before.len as usize);
-        track.cells.write(entry, pen)?;
-        pen.copy::<STRIDE>(constants, after.start as usize, after.len as usize);
-        current = next as usize;
+        }
+        // A list of plain values stays in one state, and then in registers.
+        let (moves, state) = (&track.moves[..], current);
+        while current == state {
+            let Move {
+                before,
+                after,
+                next,
+            } = *moves.get(entry)?;
+            pen.copy::<STRIDE>(constants, before.start as usize, before.len as usize);
+            cells.write(entry, pen)?;
+            pen.copy::<16>(constants, after.start as usize, after.len as usize);
+            (entry, current) = (entry + 1, next as usize);
+        }
+        track.used = entry;
     }
     Some(())
 }

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::mount_point::release;
-use super::mount_table::colfs_device;
 use crate::fuse::{self, Mounted};
 use crate::model::{Error, Result};
+use crate::runtime::mount_table::colfs_device;
 use crate::tree::Tree;
 
 const WITHOUT_FUSE: &str = "`colfs cat` and `colfs ls` work without FUSE";

@@ -4,7 +4,6 @@ mod attachment;
 pub mod detach;
 pub mod logging;
 pub mod mount_point;
-mod mount_table;
 pub mod signals;
 
 pub use attachment::Attachment;

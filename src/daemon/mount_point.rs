@@ -12,8 +12,8 @@ use nix::errno::Errno;
 use nix::mount::{MntFlags, umount2};
 use nix::sys::statfs::statfs;
 
-use super::mount_table::{colfs_device, users};
 use crate::model::{Error, Result};
+use crate::runtime::mount_table::{colfs_device, users};
 
 const MOST_USERS_NAMED: usize = 5;
 

@@ -1,15 +1,18 @@
 //! Walks the sources for the files that may hold data. No file is opened.
 
 use std::cmp::Ordering;
-use std::fs;
+use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use foldhash::{HashMap, HashSet};
 
-use super::Partition;
+use super::tables::{refuse_inside_table, refuse_table};
+use super::{Partition, links};
 use crate::model::{Error, Result, limits, names};
-use crate::runtime::Stamp;
+use crate::runtime::{Stamp, mount_table};
+use crate::source::has_data_extension;
 
 const HIVE_NULL: &[u8] = b"__HIVE_DEFAULT_PARTITION__";
 
@@ -40,21 +43,22 @@ pub struct Listing {
     pub(super) passed_over: Vec<PassedOver>,
 }
 
-struct Walk<'a> {
+struct Walk {
     listing: Listing,
     seen: HashSet<(u64, u64)>,
     partitions: Vec<Partition>,
-    mount_point: Option<&'a Path>,
+    /// Never entered.
+    mounts: Vec<PathBuf>,
 }
 
 impl Listing {
-    /// `mount_point` is never entered, since the daemon would then wait for itself.
+    /// Passes over `mount_point`, which may not be mounted yet, and every other colfs mount.
     pub fn of(sources: &[PathBuf], mount_point: Option<&Path>) -> Result<Self> {
         let mut walk = Walk {
             listing: Self::default(),
             seen: HashSet::default(),
             partitions: Vec::new(),
-            mount_point,
+            mounts: Vec::new(),
         };
         let mut uses: HashMap<Vec<u8>, usize> = HashMap::default();
         for source in sources {
@@ -76,11 +80,12 @@ impl Listing {
                 path = [own_name, format!("@{uses}").as_bytes()].concat();
             }
             if metadata.is_dir() {
-                real.ancestors()
-                    .skip(1)
-                    .try_for_each(refuse_enclosing_table)?;
+                refuse_inside_table(&real)?;
+                walk.mounts = mount_table::colfs_points();
+                walk.mounts.retain(|point| !real.starts_with(point));
+                walk.mounts.extend(mount_point.map(Path::to_owned));
                 let path = if sources.len() > 1 { path } else { Vec::new() };
-                walk.directory(source, own_name, &path, &metadata)?;
+                walk.directory(&real, own_name, &path, &metadata)?;
             } else if metadata.is_file() {
                 walk.file(source.clone(), path, &metadata, true)?;
             } else {
@@ -92,7 +97,7 @@ impl Listing {
     }
 }
 
-impl Walk<'_> {
+impl Walk {
     fn pass_over(&mut self, path: Vec<u8>, bytes: Option<u64>, why: &str) {
         self.listing.passed_over.push(PassedOver {
             path,
@@ -138,9 +143,16 @@ impl Walk<'_> {
         let entries = fs::read_dir(location).and_then(|list| {
             let named = |entry: fs::DirEntry| (entry.file_name(), entry);
             list.map(|entry| entry.map(named))
-                .collect::<std::io::Result<Vec<_>>>()
+                .collect::<io::Result<Vec<_>>>()
         });
-        let mut entries = entries.map_err(blame(location))?;
+        let mut entries = match entries {
+            Ok(entries) => entries,
+            Err(error) if path.is_empty() => return Err(blame(location)(error)),
+            Err(error) => {
+                self.cannot_read(path.to_vec(), &error, true);
+                return Ok(());
+            }
+        };
         entries.sort_by(|(a, _), (b, _)| natural_order(a.as_bytes(), b.as_bytes()));
         refuse_table(location, |marker| {
             entries.iter().any(|(name, _)| name == marker)
@@ -150,8 +162,9 @@ impl Walk<'_> {
         for (name, entry) in &entries {
             let separator: &[u8] = if path.is_empty() { b"" } else { b"/" };
             self.entry(
+                location,
                 entry,
-                name.as_bytes(),
+                name,
                 [path, separator, name.as_bytes()].concat(),
             )?;
         }
@@ -159,54 +172,64 @@ impl Walk<'_> {
         Ok(())
     }
 
-    fn entry(&mut self, entry: &fs::DirEntry, name: &[u8], path: Vec<u8>) -> Result<()> {
-        let (location, kind) = (entry.path(), entry.file_type()?);
-        if !kind.is_file() && self.leads_into_mount(&location) {
+    /// `parent` is resolved.
+    fn entry(
+        &mut self,
+        parent: &Path,
+        entry: &fs::DirEntry,
+        name: &OsStr,
+        path: Vec<u8>,
+    ) -> Result<()> {
+        let kind = entry.file_type()?;
+        let location = match kind.is_file() {
+            true => Some(entry.path()),
+            false => links::follow(parent, Path::new(name), &self.mounts),
+        };
+        let (Some(location), name) = (location, name.as_bytes()) else {
             return Ok(());
-        }
+        };
         let is_partition = partition(name).is_some() && !kind.is_file();
         if name.starts_with(b".") || name.starts_with(b"_") && !is_partition {
             self.pass_over(path, None, "its name starts with . or _");
             return Ok(());
         }
-        let found = if kind.is_symlink() {
+        match if kind.is_symlink() {
             fs::metadata(&location)
         } else {
             entry.metadata()
-        };
-        match found {
-            Ok(found) if found.is_dir() => return self.directory(&location, name, &path, &found),
-            Ok(found) if found.is_file() => return self.file(location, path, &found, false),
+        } {
+            Ok(found) if found.is_dir() => {
+                if kind.is_symlink() {
+                    refuse_inside_table(&location)?;
+                }
+                self.directory(&location, name, &path, &found)?;
+            }
+            Ok(found) if found.is_file() => self.file(location, path, &found, false)?,
             Ok(_) => self.pass_over(path, None, "not a regular file"),
-            Err(error) => self.listing.passed_over.push(PassedOver {
-                status: format!("cannot be read: {error}"),
-                bytes: None,
-                damaged: crate::source::has_data_extension(name) || is_partition,
-                path,
-            }),
+            // What cannot be seen may hold records. A dead link does only if its name says so.
+            Err(error) => {
+                let is_gone = error.kind() == io::ErrorKind::NotFound;
+                self.cannot_read(
+                    path,
+                    &error,
+                    !is_gone || is_partition || has_data_extension(name),
+                );
+            }
         }
         Ok(())
     }
 
-    /// Decided without touching the mount itself.
-    fn leads_into_mount(&self, location: &Path) -> bool {
-        let Some(mount_point) = self.mount_point else {
-            return false;
-        };
-        let target = fs::read_link;
-        if location.file_name() == mount_point.file_name() {
-            let parent = location
-                .parent()
-                .and_then(|parent| parent.canonicalize().ok());
-            if parent.as_deref() == mount_point.parent() {
-                return true;
-            }
-        }
-        target(location).is_ok_and(|target| target.starts_with(mount_point))
+    fn cannot_read(&mut self, path: Vec<u8>, error: &io::Error, may_hold_records: bool) {
+        self.listing.passed_over.push(PassedOver {
+            path,
+            bytes: None,
+            status: format!("cannot be read: {error}"),
+            damaged: may_hold_records,
+        });
     }
 }
 
-fn blame(location: &Path) -> impl Fn(std::io::Error) -> Error {
+fn blame(location: &Path) -> impl Fn(io::Error) -> Error {
     move |error| Error::from(error).within(names::printable(location.as_os_str().as_bytes()))
 }
 
@@ -217,36 +240,6 @@ fn partition(name: &[u8]) -> Option<Partition> {
         decode(key),
         (&value[1..] != HIVE_NULL).then(|| decode(&value[1..])),
     ))
-}
-
-fn refuse_enclosing_table(directory: &Path) -> Result<()> {
-    refuse_table(directory, |marker| directory.join(marker).is_dir())
-}
-
-fn refuse_table(directory: &Path, holds: impl Fn(&str) -> bool) -> Result<()> {
-    let has_iceberg_metadata = || {
-        let mut files = fs::read_dir(directory.join("metadata"))
-            .into_iter()
-            .flatten()
-            .flatten();
-        files.any(|file| {
-            let name = file.file_name();
-            let name = name.as_bytes();
-            name.strip_suffix(b".gz")
-                .unwrap_or(name)
-                .ends_with(b".metadata.json")
-        })
-    };
-    let kind = match () {
-        () if holds("_delta_log") => "a Delta Lake",
-        () if holds(".hoodie") => "a Hudi",
-        () if holds("metadata") && has_iceberg_metadata() => "an Iceberg",
-        () => return Ok(()),
-    };
-    Err(Error::unsupported(format_args!(
-        "{} is {kind} table, whose data files can hold deleted rows; name the files to mount them",
-        directory.display()
-    )))
 }
 
 /// Compares runs of digits as numbers, so that `part-2` is before `part-10`.
@@ -294,7 +287,7 @@ mod tests {
             listing: Listing::default(),
             seen: HashSet::default(),
             partitions: Vec::new(),
-            mount_point: None,
+            mounts: Vec::new(),
         };
         let most = limits::FILES.most as usize;
         walk.listing.candidates.reserve(most + 1);

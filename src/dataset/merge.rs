@@ -77,6 +77,8 @@ struct Draft {
     children: Drafts,
     /// The fingerprint of each schema that has this field, and the field there.
     members: Vec<(u128, FieldId)>,
+    /// Likewise, where it is a leaf of nothing but nulls that stands for this field.
+    null_members: Vec<(u128, FieldId)>,
 }
 
 #[derive(Default)]
@@ -94,6 +96,7 @@ impl Drafts {
                 types: Vec::new(),
                 children: Self::default(),
                 members: Vec::new(),
+                null_members: Vec::new(),
             });
             self.list.len() - 1
         });
@@ -114,6 +117,50 @@ impl Drafts {
         }
     }
 
+    /// A writer that has seen only nulls, or only empty lists, cannot know a field's shape. So such
+    /// a leaf joins the field of its name that has one.
+    fn place_nulls(&mut self) {
+        let mut namesakes: HashMap<Vec<u8>, Vec<usize>> = HashMap::default();
+        for (at, draft) in self.list.iter_mut().enumerate() {
+            namesakes
+                .entry(draft.identity.name.clone())
+                .or_default()
+                .push(at);
+            draft.children.place_nulls();
+        }
+        for mut places in namesakes.into_values().filter(|places| places.len() > 1) {
+            let can_join = |null: &Draft, other: &Draft| {
+                null.types == [ValueType::Null]
+                    && null.optional.last() == Some(&true)
+                    && other.identity.repeats.starts_with(&null.identity.repeats)
+            };
+            while let Some((null, other)) = (places.iter())
+                .flat_map(|&null| places.iter().map(move |&other| (null, other)))
+                .find(|&(null, other)| {
+                    null != other && can_join(&self.list[null], &self.list[other])
+                })
+            {
+                let [from, to] = self
+                    .list
+                    .get_disjoint_mut([null, other])
+                    .expect("they differ");
+                to.optional
+                    .iter_mut()
+                    .zip(&from.optional)
+                    .for_each(|(to, from)| *to |= from);
+                to.null_members
+                    .extend(from.members.drain(..).chain(from.null_members.drain(..)));
+                // The field stays where its name was first met.
+                self.list.swap(null.min(other), other);
+                places.retain(|&place| place != null.max(other));
+            }
+        }
+        self.list.retain(|draft| !draft.members.is_empty());
+        self.index = (self.list.iter().map(|draft| draft.identity.clone()))
+            .zip(0..)
+            .collect();
+    }
+
     /// `schemas` is how many have the parent of these fields.
     fn fields(&self, schemas: usize) -> Vec<Field> {
         self.list.iter().map(|draft| draft.field(schemas)).collect()
@@ -121,7 +168,7 @@ impl Drafts {
 
     fn relate(&self, schema: &Schema, parent: FieldId, merged: &mut Merged) {
         for (draft, id) in self.list.iter().zip(schema.nameable(parent)) {
-            for &(file_schema, field) in &draft.members {
+            for &(file_schema, field) in draft.members.iter().chain(&draft.null_members) {
                 merged
                     .fields
                     .entry(file_schema)
@@ -147,7 +194,7 @@ impl Draft {
     fn field(&self, schemas: usize) -> Field {
         let mut layers = Vec::new();
         for (depth, &optional) in self.optional.iter().enumerate() {
-            if optional || depth == 0 && self.members.len() < schemas {
+            if optional || depth == 0 && self.members.len() + self.null_members.len() < schemas {
                 layers.push(Layer::Optional);
             }
             layers.extend(self.identity.repeats.get(depth));
@@ -170,6 +217,9 @@ pub fn merge(files: &[Arc<DataFile>], partitions: Partitions) -> Result<(Arc<Sch
         {
             drafts.absorb(schema, Schema::ROOT);
         }
+    }
+    if fields.len() > 1 {
+        drafts.place_nulls();
     }
     let (stored, mut keys) = (drafts.list.len(), HashSet::default());
     for file in files {

@@ -2,10 +2,12 @@
 
 mod binding;
 
+mod links;
 mod listing;
 mod merge;
 mod open;
 mod scan;
+mod tables;
 
 use std::ops::Range;
 use std::sync::Arc;

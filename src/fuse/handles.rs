@@ -125,6 +125,7 @@ impl Server {
         let path = file.path.clone();
         self.measure(
             file.reader.stream(),
+            u64::MAX,
             ticket,
             move |server, size| match size {
                 Ok(size) => answer(size, reply),

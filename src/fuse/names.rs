@@ -17,6 +17,8 @@ use crate::model::{Error, ErrorKind, Result, unique_id};
 use crate::runtime::{Context, Priority};
 use crate::tree::{Entry, Freshness, Kind, Node};
 
+const QUICKLY_MEASURED_BYTES: u64 = 4 << 20;
+
 impl Server {
     /// Gives `work` the directory as it is in the latest snapshot.
     fn in_directory(
@@ -81,11 +83,16 @@ impl Server {
             if stream.size().is_some() || !stream.estimate().quick {
                 return server.announce(node, stream.size(), reply);
             }
-            // A small file that is damaged is announced as unmeasured, so that its good part reads.
-            server.measure(&stream, ticket, move |server, size| match size {
-                Err(error) if error.kind() == ErrorKind::Cancelled => reply.error(Errno::EINTR),
-                size => server.announce(node, size.ok(), reply),
-            });
+            // If it proves large, or damaged, it is announced as unmeasured, and can still be read.
+            server.measure(
+                &stream,
+                QUICKLY_MEASURED_BYTES,
+                ticket,
+                move |server, size| match size {
+                    Err(error) if error.kind() == ErrorKind::Cancelled => reply.error(Errno::EINTR),
+                    size => server.announce(node, size.ok(), reply),
+                },
+            );
         });
     }
 
@@ -140,13 +147,15 @@ impl Server {
                 Duration::ZERO,
                 reply,
             ),
-            Size::Exact => self.measure(&stream, ticket, move |server, size| match size {
-                Ok(size) => {
-                    server.policy(id, SizePolicy::tell_exact);
-                    server.describe(&node, size, TRUST, reply);
-                }
-                Err(error) => reply.error(server.errno(&node.path, &error)),
-            }),
+            Size::Exact => {
+                self.measure(&stream, u64::MAX, ticket, move |server, size| match size {
+                    Ok(size) => {
+                        server.policy(id, SizePolicy::tell_exact);
+                        server.describe(&node, size, TRUST, reply);
+                    }
+                    Err(error) => reply.error(server.errno(&node.path, &error)),
+                })
+            }
         }
     }
 

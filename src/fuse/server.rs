@@ -85,16 +85,17 @@ impl Server {
         });
     }
 
-    /// Gives `done` the exact size, now or from another thread.
+    /// Gives `done` the exact size, now or from another thread. See [`Stream::measure`].
     pub fn measure(
         self: &Arc<Self>,
         stream: &Arc<Stream>,
+        most: u64,
         ticket: Ticket,
         done: impl FnOnce(&Self, Result<u64>) + Send + 'static,
     ) {
         ticket.waits_on(stream, None);
         let server = self.clone();
-        stream.measure(ticket.cancel.clone(), move |size| {
+        stream.measure(most, ticket.cancel.clone(), move |size| {
             drop(ticket);
             done(&server, size);
         });

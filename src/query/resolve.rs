@@ -59,7 +59,13 @@ pub fn child(schema: &Schema, parent: FieldId, step: &[u8]) -> Result<FieldId> {
     let folded = fold_case(&name);
     let alike = |&id: &FieldId| schema[id].name == step || fold_case(&schema[id].name) == folded;
     let found: Vec<FieldId> = schema.nameable(parent).filter(alike).collect();
-    only(schema, &name, &found)?.ok_or_else(|| no_such_field(schema, parent, &name))
+    if let Some(id) = only(schema, &name, &found)? {
+        return Ok(id);
+    }
+    // A dotted path, as a selection spells it, may stand for several directories.
+    let mut below = Vec::new();
+    readings(schema, parent, &folded, fold_case, &mut below);
+    only(schema, &name, &below)?.ok_or_else(|| no_such_field(schema, parent, &name))
 }
 
 /// A dotted path to `id` that has no other reading, for a file name.

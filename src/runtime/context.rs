@@ -161,7 +161,9 @@ impl Context {
         let taken = spare.fetch_update(Relaxed, Relaxed, |n| Some(n.saturating_sub(wanted)));
         let helpers = taken.unwrap_or(0).min(wanted);
         let states: Vec<Result<S>> = std::thread::scope(|scope| {
-            let others: Vec<_> = (0..helpers).map(|_| scope.spawn(run)).collect();
+            let others: Vec<_> = (0..helpers)
+                .flat_map(|_| std::thread::Builder::new().spawn_scoped(scope, run))
+                .collect();
             let own = run();
             let joined = others
                 .into_iter()

@@ -3,14 +3,14 @@
 
 /// Call this before starting any thread.
 pub fn tune() {
-    /// The most that glibc accepts. Below it a freed block is reused, and not mapped afresh.
-    const KEPT_BYTES: libc::c_int = 32 << 20;
+    /// Below this a freed block is reused. fuser's buffers are just above, and so stay untouched.
+    const KEPT_BYTES: libc::c_int = 16 << 20;
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     #[cfg(target_env = "gnu")]
     // SAFETY: these only set numbers.
     unsafe {
         libc::mallopt(libc::M_MMAP_THRESHOLD, KEPT_BYTES);
-        libc::mallopt(libc::M_TRIM_THRESHOLD, KEPT_BYTES);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 2 * KEPT_BYTES);
         // Each arena keeps its own free memory, and the default is eight for each core.
         libc::mallopt(libc::M_ARENA_MAX, cores as libc::c_int + 1);
     }

@@ -3,6 +3,7 @@
 mod cache;
 mod context;
 pub mod heap;
+pub mod mount_table;
 mod pool;
 mod progress;
 mod storage;

@@ -78,22 +78,32 @@ impl Pool {
         let (shared, thread) = (self.shared.clone(), std::thread::Builder::new());
         match thread.name(self.name.into()).spawn(move || shared.work()) {
             Ok(_) => state.threads += 1,
-            Err(error) => log::error!("cannot start a thread: {error}"),
+            Err(_) if state.threads > 0 => {}
+            Err(error) => {
+                log::warn!("cannot start a thread, so the caller does the work: {error}");
+                self.shared.run_next(&mut state);
+            }
         }
     }
 }
 
 impl Shared {
+    fn run_next(&self, state: &mut MutexGuard<State>) -> bool {
+        let Some(job) = state.queues.iter_mut().find_map(VecDeque::pop_front) else {
+            return false;
+        };
+        if MutexGuard::unlocked(state, || catch_unwind(AssertUnwindSafe(job))).is_err() {
+            log::error!("a job panicked");
+        }
+        state.jobs -= 1;
+        true
+    }
+
     fn work(&self) {
         let mut state = self.state.lock();
         loop {
-            if let Some(job) = state.queues.iter_mut().find_map(VecDeque::pop_front) {
-                if MutexGuard::unlocked(&mut state, || catch_unwind(AssertUnwindSafe(job))).is_err()
-                {
-                    log::error!("a job panicked");
-                }
-                state.jobs -= 1;
-            } else if self.job_added.wait_for(&mut state, IDLE_LIFE).timed_out()
+            if !self.run_next(&mut state)
+                && self.job_added.wait_for(&mut state, IDLE_LIFE).timed_out()
                 && state.queues.iter().all(VecDeque::is_empty)
             {
                 state.threads -= 1;

@@ -88,3 +88,17 @@ impl Codec {
         Ok(found)
     }
 }
+
+/// An integer in base 128, lowest part first, as both Parquet and ORC write it.
+#[inline(always)]
+pub fn varint(mut next_byte: impl FnMut() -> Result<u8>) -> Result<u64> {
+    let mut value = 0;
+    for shift in (0..64).step_by(7) {
+        let byte = next_byte()?;
+        value |= u64::from(byte & 0x7f) << shift;
+        if byte < 0x80 {
+            return Ok(value);
+        }
+    }
+    Err(Error::damaged("a number is longer than 64 bits"))
+}

@@ -62,9 +62,10 @@ impl Stream {
         self.content.delivery()
     }
 
-    /// Finds the exact size.
+    /// Finds the exact size, or fails once that is sure to be over `most`.
     pub fn measure(
         self: &Arc<Self>,
+        most: u64,
         cancel: Cancel,
         done: impl FnOnce(Result<u64>) + Send + 'static,
     ) {
@@ -73,7 +74,7 @@ impl Stream {
         }
         let done: Done<u64> = Box::new(done);
         let mut schedule = self.schedule.lock();
-        schedule.add_measurer(Waiter { cancel, done });
+        schedule.add_measurer(Waiter { cancel, done }, most);
         self.settle(schedule);
     }
 
@@ -120,6 +121,6 @@ impl Stream {
     /// Small enough for the processor's cache, and for many readers to share a small budget.
     fn block_bytes(&self) -> usize {
         let sharers = 16.max(self.engine.counters.open_files.load(Relaxed) as usize);
-        (self.engine.cache.budget() / 8 / sharers).clamp(4 << 10, 1 << 20)
+        (self.engine.cache.budget() / 8 / sharers).clamp(4 << 10, 512 << 10)
     }
 }

@@ -54,7 +54,8 @@ struct Want {
 pub struct Schedule {
     pub index: Index,
     reads: Vec<Read>,
-    measurers: Vec<Waiter<u64>>,
+    /// Each with the size past which it gives up.
+    measurers: Vec<(Waiter<u64>, u64)>,
     /// For each reader, what it has asked for since it last jumped.
     runs: HashMap<u64, Range<u64>>,
     /// These two are by the first unit of the piece.
@@ -101,8 +102,8 @@ impl Schedule {
         self.reads.push(read);
     }
 
-    pub fn add_measurer(&mut self, waiter: Waiter<u64>) {
-        self.measurers.push(waiter);
+    pub fn add_measurer(&mut self, waiter: Waiter<u64>, most: u64) {
+        self.measurers.push((waiter, most));
     }
 
     pub fn close(&mut self, reader: u64) {
@@ -129,16 +130,24 @@ impl Schedule {
             .size()
             .map(Ok)
             .or_else(|| self.failure(self.index.placed()).map(Err));
-        for waiter in std::mem::take(&mut self.measurers) {
+        for (waiter, most) in std::mem::take(&mut self.measurers) {
+            let too_large = || {
+                Err(Error::new(
+                    ErrorKind::TooLarge,
+                    "it is larger than it seemed",
+                ))
+            };
+            let given_up = || (self.index.placed_bytes() > most).then(too_large);
             match waiter
                 .cancel
                 .check()
                 .err()
                 .map(Err)
                 .or_else(|| size.clone())
+                .or_else(given_up)
             {
                 Some(result) => answers.push(waiter.answer(result)),
-                None => self.measurers.push(waiter),
+                None => self.measurers.push((waiter, most)),
             }
         }
         if self.reads.is_empty() && self.measurers.is_empty() && self.runs.is_empty() {

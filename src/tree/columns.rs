@@ -65,6 +65,8 @@ impl Directory for FieldDirectory {
 
 fn leaf_directory(view: &View, leaf: usize) -> Menu {
     let mut menu = Menu::default();
+    // Estimating a file's size reads metadata.
+    menu.may_wait = true;
     for (name, aspect) in Aspect::FILES {
         let view = view.clone();
         menu.file(name, move || render::column_lines(&view, leaf, aspect));

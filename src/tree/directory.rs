@@ -63,6 +63,7 @@ type Make = Box<dyn Fn(&Context) -> Result<Found> + Send + Sync>;
 #[derive(Default)]
 pub struct Menu {
     items: Vec<(Entry, Make)>,
+    pub may_wait: bool,
     pub is_costly: bool,
 }
 
@@ -119,6 +120,10 @@ impl Directory for Menu {
                 self.items.iter().map(|(entry, _)| &*entry.name),
             )),
         }
+    }
+
+    fn may_wait(&self) -> bool {
+        self.may_wait
     }
 
     fn is_costly(&self) -> bool {

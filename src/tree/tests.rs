@@ -243,7 +243,7 @@ fn any_read_equals_that_slice_of_the_file() {
         let (readers, (sender, replies)) = ([stream.open(), stream.open()], mpsc::channel());
         let (size_sender, size) = mpsc::channel();
         if seed % 2 == 0 {
-            stream.measure(Cancel::default(), move |size| {
+            stream.measure(u64::MAX, Cancel::default(), move |size| {
                 size_sender.send(size).unwrap()
             });
         }

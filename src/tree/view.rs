@@ -76,4 +76,9 @@ impl Directory for Records {
         let selection = Selection::parse(&self.view.dataset.schema, fields)?;
         Ok(Found::File(render::records(&self.view, selection, format)))
     }
+
+    /// Estimating a file's size reads metadata.
+    fn may_wait(&self) -> bool {
+        true
+    }
 }

@@ -215,15 +215,7 @@ impl<'a> Stream<'a> {
 
     #[inline]
     pub fn varint(&mut self) -> Result<u64> {
-        let mut value = 0;
-        for shift in (0..64).step_by(7) {
-            let byte = self.byte()?;
-            value |= u64::from(byte & 0x7f) << shift;
-            if byte < 0x80 {
-                return Ok(value);
-            }
-        }
-        Err(Error::damaged("an integer of more than 64 bits"))
+        crate::source::codec::varint(|| self.byte())
     }
 
     /// Consumes `length` bytes, and returns them with [`PADDING`] more that mean nothing.

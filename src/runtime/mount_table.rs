@@ -1,8 +1,9 @@
 //! What /proc says of mounts. None of it waits for a daemon, so it works on a dead or stopped one.
 
+use std::ffi::OsString;
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
 
 use crate::model::{Error, Result};
 
@@ -14,18 +15,36 @@ pub fn colfs_device(dir: &Path) -> Result<Option<Vec<u8>>> {
     Ok(find(&table, dir).map(<[u8]>::to_vec))
 }
 
+/// The directories that have a colfs mount. With no /proc there can be none.
+pub fn colfs_points() -> Vec<PathBuf> {
+    let table = fs::read(TABLE).unwrap_or_default();
+    let ours = mounts(&table).filter(|(_, device)| device.is_some());
+    ours.map(|(point, _)| point).collect()
+}
+
 fn find<'a>(table: &'a [u8], dir: &Path) -> Option<&'a [u8]> {
-    let escape = |&byte: &u8| match byte {
-        b' ' | b'\t' | b'\n' | b'\\' => format!("\\{byte:03o}").into_bytes(),
-        _ => vec![byte],
-    };
-    let dir: Vec<u8> = dir.as_os_str().as_bytes().iter().flat_map(escape).collect();
-    let fields = |line: &'a [u8]| line.split(|&byte| byte == b' ');
-    let mut newest_first = table.rsplit(|&byte| byte == b'\n').map(fields);
-    let mut mount = newest_first.find(|mount| mount.clone().nth(4) == Some(&dir))?;
-    let device = mount.nth(2)?;
-    let kind = mount.skip_while(|field| field != b"-").nth(1)?;
-    (kind == b"fuse.colfs").then_some(device)
+    mounts(table).find(|(point, _)| point == dir)?.1
+}
+
+/// Each mount's directory, newest first, with its device if it is a colfs mount.
+fn mounts(table: &[u8]) -> impl Iterator<Item = (PathBuf, Option<&[u8]>)> {
+    table.rsplit(|&byte| byte == b'\n').filter_map(|line| {
+        let mut fields = line.split(|&byte| byte == b' ');
+        let (device, point) = (fields.nth(2)?, fields.nth(1)?);
+        let kind = fields.skip_while(|field| field != b"-").nth(1)?;
+        // A backslash always starts a byte in three octal digits.
+        let mut parts = point.split(|&byte| byte == b'\\');
+        let mut point = parts.next()?.to_vec();
+        for part in parts {
+            let (digits, rest) = part.split_at_checked(3)?;
+            point.push(u8::from_str_radix(str::from_utf8(digits).ok()?, 8).ok()?);
+            point.extend(rest);
+        }
+        Some((
+            OsString::from_vec(point).into(),
+            (kind == b"fuse.colfs").then_some(device),
+        ))
+    })
 }
 
 /// `name (pid)` of the visible processes that have their directory or an open file under `dir`.
