@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use lru::LruCache;
 use parking_lot::{Condvar, Mutex};
 
-use super::Cancel;
+use super::{Cancel, heap};
 use crate::model::{Batch, Result, RowSet, Values};
 
 /// A scan reads each page once, and touching fresh memory can cost more than decoding into it. So
@@ -158,6 +158,7 @@ impl State {
 pub struct Cache {
     budget: usize,
     state: Mutex<State>,
+    heap: heap::Watch,
 }
 
 impl Cache {
@@ -176,7 +177,12 @@ impl Cache {
             hits: 0,
             misses: 0,
         });
-        Self { budget, state }
+        let heap = heap::Watch::new(budget);
+        Self {
+            budget,
+            state,
+            heap,
+        }
     }
 
     pub fn budget(&self) -> usize {
@@ -245,6 +251,7 @@ impl Cache {
     /// A value heavier than the whole budget is not kept.
     pub fn insert<T: Weigh>(&self, key: Key, value: Arc<T>, keep: Keep) {
         let (slot, weight) = (slot::<T>(key), value.weight() + ENTRY_OVERHEAD);
+        self.heap.note_allocated(weight);
         if weight > self.budget {
             return;
         }

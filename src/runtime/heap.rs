@@ -1,6 +1,9 @@
 //! Settings for glibc's allocator, which suits colfs because it reuses freed pages and blocks
 //! whatever their size, and so touches little memory.
 
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
 /// Call this before starting any thread.
 pub fn tune() {
     /// Below this a freed block is reused. fuser's buffers are just above, and so stay untouched.
@@ -23,4 +26,46 @@ pub fn trim() {
     unsafe {
         libc::malloc_trim(0);
     }
+}
+
+/// Trims when the process outgrows its cache. Many readers leave holes between the pages and blocks
+/// that they share, and those count as memory in use until they are trimmed.
+pub struct Watch {
+    ceiling: usize,
+    /// The size after the last trim, which another would not lower.
+    floor: AtomicUsize,
+    unchecked: AtomicUsize,
+}
+
+impl Watch {
+    const ALLOWED_BEYOND_CACHE: usize = 80 << 20;
+    const CHECKED_EVERY: usize = 4 << 20;
+
+    pub fn new(cache_bytes: usize) -> Self {
+        Self {
+            ceiling: cache_bytes.saturating_add(Self::ALLOWED_BEYOND_CACHE),
+            floor: AtomicUsize::new(0),
+            unchecked: AtomicUsize::new(0),
+        }
+    }
+
+    pub fn note_allocated(&self, bytes: usize) {
+        if self.unchecked.fetch_add(bytes, Relaxed) < Self::CHECKED_EVERY {
+            return;
+        }
+        self.unchecked.store(0, Relaxed);
+        let resident = resident_bytes().unwrap_or(0);
+        let floor = self.floor.fetch_min(resident, Relaxed);
+        if resident > self.ceiling.max(floor + 4 * Self::CHECKED_EVERY) {
+            trim();
+            self.floor.store(resident_bytes().unwrap_or(0), Relaxed);
+        }
+    }
+}
+
+fn resident_bytes() -> Option<usize> {
+    let sizes = std::fs::read_to_string("/proc/self/statm").ok()?;
+    // SAFETY: it takes no pointer.
+    let page_bytes = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+    Some(sizes.split(' ').nth(1)?.parse::<usize>().ok()? * page_bytes)
 }
