@@ -196,9 +196,9 @@ def test_one_page_of_very_many_costs_only_the_index(path, mount):
 
 
 def test_the_daemon_forgets_what_the_kernel_does(path, mount, sh):
-    mounted = mount(write(path, {"x": range(2000)}, max_rows_per_page=1).parent)
-    sh("find . -ls", mounted.path)
-    assert mounted.counter("inodes") > 10_000
+    mounted = mount(write(path, {"x": range(5000)}, max_rows_per_page=1).parent)
+    sh("find . -type d -ls", mounted.path)
+    assert mounted.counter("inodes") > 5000
     status = Path(f"/proc/{mounted.counter('pid')}/status")
 
     def resident():
