@@ -5,7 +5,7 @@ use parking_lot::Mutex;
 use super::Dataset;
 use crate::model::{Error, Result, RowSet, Slice};
 use crate::runtime::Context;
-use crate::source::{Chunk, Cursor};
+use crate::source::{Chunk, Cursor, Page};
 
 /// A step's text should fit the processor's second-level cache, twice.
 const STEP_BYTES: usize = 160 << 10;
@@ -26,6 +26,18 @@ struct Column {
 impl Column {
     fn holds(&self, row: u32) -> bool {
         (self.cursor.as_ref()).is_some_and(|cursor| cursor.rows().contains(&row))
+    }
+
+    /// Rather than wait for another thread to decode the page of `row`, decodes the one after it.
+    fn work_ahead(&mut self, row: u32, cx: &Context) -> Option<Page> {
+        let chunk = self.chunk.as_mut()?;
+        let next = chunk
+            .is_busy(row, cx)
+            .then(|| chunk.next_page_row(row, cx))??;
+        // Its errors are for whoever reads that far.
+        (!chunk.is_busy(next, cx))
+            .then(|| chunk.page(next, cx))?
+            .ok()
     }
 
     /// Unless it may `wait`, it leaves a page that another thread is decoding.
@@ -124,10 +136,15 @@ impl<'a> Scan<'a> {
             cx.parallel_map(behind.len(), |index| turn(&mut behind[index].lock(), true))?;
         }
         // First the pages that no other thread is decoding: by then the others may be ready.
-        for wait in [false, true] {
-            behind
-                .iter()
-                .try_for_each(|column| turn(&mut column.lock(), wait))?;
+        behind
+            .iter()
+            .try_for_each(|column| turn(&mut column.lock(), false))?;
+        for column in &behind {
+            let column = &mut column.lock();
+            if rows.as_list().is_none() && !column.holds(row) {
+                column.work_ahead(row, cx);
+            }
+            turn(column, true)?;
         }
         // Other threads are at other pages, and the next block needs these again.
         cx.engine

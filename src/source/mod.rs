@@ -58,6 +58,11 @@ pub trait Chunk: Send {
         false
     }
 
+    /// The first row of the page after that of `row`, if there is one and it is quick to find.
+    fn next_page_row(&mut self, _row: u32, _cx: &Context) -> Option<u32> {
+        None
+    }
+
     /// Statistics for runs of rows that cover the group in order; none if there is no index.
     fn zones(&mut self, _cx: &Context) -> Result<Vec<Zone>> {
         Ok(Vec::new())

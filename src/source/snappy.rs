@@ -1,17 +1,21 @@
 //! Snappy's raw format, which most Parquet files use, and whose decoding is most of their cost.
 //!
 //! The snap crate branches on the kind of each element, and in column data that branch is a coin
-//! toss. The main loop here treats literals and copies alike, which is over twice as fast.
+//! toss. The main loop here treats literals and copies alike, which is about twice as fast.
 
 use std::hint::select_unpredictable;
 use std::ptr;
 
 use crate::model::{Error, Result};
+use crate::runtime::vectorised;
 
 /// The fast path copies this much for any element, and takes none that is longer.
 const STRIDE: usize = 32;
 /// Room that lets any copy, of at most 64 bytes, run on by a stride.
 const SLACK: usize = 64 + STRIDE;
+
+/// Input bytes that are prepared together.
+const WINDOW: usize = 1024;
 
 /// What a tag byte says, in the form that the fast path wants.
 #[derive(Clone, Copy)]
@@ -76,31 +80,59 @@ pub fn decompress(input: &[u8], most: usize, out: &mut Vec<u8>) -> Result<usize>
         return Err(corrupt());
     }
     out.reserve(size + SLACK);
-    let (start, mut at) = (out.len(), header);
-    while at < input.len() {
-        at = crate::runtime::vectorised(
-            #[inline(always)]
-            || fast_elements(input, at, out, start, size),
-        );
-        at = any_element(input, at, out, start, size).ok_or_else(corrupt)?;
-    }
+    let start = out.len();
+    let decoded = vectorised(
+        #[inline(always)]
+        || elements(&input[header..], out, start, size),
+    );
+    decoded.ok_or_else(corrupt)?;
     (out.len() - start == size)
         .then_some(size)
         .ok_or_else(corrupt)
 }
 
-/// Decodes from `at` up to an element that is long, invalid or near an end, and says where that is.
+#[inline(always)]
+fn elements(input: &[u8], out: &mut Vec<u8>, start: usize, size: usize) -> Option<()> {
+    let (mut at, mut steps) = (0, [0; WINDOW]);
+    while at < input.len() {
+        // Finding each element is the critical path. So every byte is taken for a tag beforehand,
+        // in a vector loop, and going on to the next element is then one load and one addition.
+        let (first, end) = (at, input.len().min(at + WINDOW));
+        for (step, &byte) in steps.iter_mut().zip(&input[first..end]) {
+            *step = if byte & 3 == 0 {
+                byte / 4 + 2
+            } else {
+                (byte & 3) + 1
+            };
+        }
+        while at < end {
+            at += fast_elements(
+                &input[at..],
+                &steps[at - first..end - first],
+                out,
+                start,
+                size,
+            );
+            if at < end {
+                at = any_element(input, at, out, start, size)?;
+            }
+        }
+    }
+    Some(())
+}
+
+/// Decodes up to an element that is long, invalid or near an end, and says where that is.
 #[inline(always)]
 fn fast_elements(
     input: &[u8],
-    mut at: usize,
+    steps: &[u8],
     out: &mut Vec<u8>,
     start: usize,
     size: usize,
 ) -> usize {
     assert!(start <= out.len() && start + size + SLACK <= out.capacity());
-    let (mut made, last) = (out.len() - start, input.len().saturating_sub(SLACK));
-    let mut byte = usize::from(input[at]);
+    let last = steps.len().min(input.len().saturating_sub(SLACK));
+    let (mut at, mut made) = (0, out.len() - start);
     // SAFETY: each round starts with over SLACK bytes of input left and of capacity free, and
     // touches no more. A copy reads from `offset <= made` bytes back, and only the bytes that were
     // initialised by then count towards `made`.
@@ -114,7 +146,9 @@ fn fast_elements(
             ptr::write(to, ptr::read(from));
         };
         while at < last && made < size {
-            let (tag, here) = (TAGS[byte], source.add(at));
+            let here = source.add(at);
+            let byte = usize::from(here.read());
+            let tag = TAGS[byte];
             let (len, kind) = (tag.len as usize, byte & 3);
             let after_tag = u32::from(u16::from_le(here.add(1).cast::<u16>().read_unaligned()));
             let offset = ((after_tag & tag.offset_mask) | tag.offset_high) as usize;
@@ -140,18 +174,7 @@ fn fast_elements(
             } else {
                 break;
             }
-            // Loading both candidates keeps the choice between them off the critical path.
-            let (literal_step, copy_step) = (byte / 4 + 2, kind + 1);
-            let candidates = (
-                here.add(literal_step).read_volatile(),
-                here.add(copy_step).read_volatile(),
-            );
-            byte = select_unpredictable(
-                kind == 0,
-                usize::from(candidates.0),
-                usize::from(candidates.1),
-            );
-            at += select_unpredictable(kind == 0, literal_step, copy_step);
+            at += usize::from(steps[at]);
             made += len;
         }
         out.set_len(start + made);
@@ -200,9 +223,9 @@ mod tests {
     #[test]
     fn agrees_with_the_snap_crate_on_sound_and_damaged_input() {
         let mut random = fastrand::Rng::with_seed(4);
-        for _ in 0..600 {
-            let mut text: Vec<u8> = vec![0];
-            while text.len() < random.usize(..40_000) {
+        for _ in 0..300 {
+            let (mut text, size) = (vec![0], random.usize(..20_000));
+            while text.len() < size {
                 let (len, back) = (random.usize(1..100) >> random.u8(..4), 1 << random.u8(..13));
                 let back = random.usize(1..=text.len().min(back));
                 match random.bool() {

@@ -73,6 +73,12 @@ impl Chunk for ChunkReader {
             || cache.is_loading::<Dictionary>(chunk.key(0))
     }
 
+    fn next_page_row(&mut self, row: u32, cx: &Context) -> Option<u32> {
+        let is_quick = self.0.indexed || self.0.chunk.column.max_rep == 0;
+        let (_, page) = is_quick.then(|| self.0.find(row, cx))?.ok()?;
+        Some(page.rows.end).filter(|&next| next < self.0.chunk.rows)
+    }
+
     fn zones(&mut self, cx: &Context) -> Result<Vec<Zone>> {
         let (chunk, mut zones) = (&self.0.chunk, Vec::new());
         let index = self.0.indexed.then(|| chunk.column_index(cx));
