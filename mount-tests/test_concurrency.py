@@ -66,3 +66,14 @@ def test_a_thousand_reads_at_once_beside_ls(mount, large):
     with listing_all_along(mounted / "records"), ThreadPoolExecutor(len(offsets)) as pool:
         pieces = dict(zip(offsets, pool.map(read, offsets), strict=True))
     assert [offset for offset, piece in pieces.items() if piece != text[offset : offset + 10_000]] == []
+
+
+@pytest.mark.parametrize("command", ["cat $F | cksum", "grep -c '' $F", "wc -l $F", "mawk 'END { print NR, $0 }' $F"])
+def test_a_vast_file_is_dropped_from_the_page_cache_behind_its_reader(mount, large, command):
+    expected = expected_outcome(command, large)
+    for _ in range(5):
+        with mount(large.source, options=["--cache", "1M"], env=DELAYED) as fresh:
+            assert outcome(command, fresh.path, large) == expected
+            before = fresh.counter("source_reads")
+            assert outcome("head -n 3 $F", fresh.path, large) == expected_outcome("head -n 3 $F", large)
+            assert fresh.counter("source_reads") > before

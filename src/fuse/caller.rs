@@ -1,7 +1,6 @@
 //! The program behind a request, as far as /proc tells.
 
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
 
 /// How a program treats a file's size.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -24,34 +23,29 @@ pub struct Program {
     pub takes_short_reads: bool,
     /// Its reads are so large that a request for each costs little.
     pub reads_in_bulk: bool,
+    /// It reads a file that it has opened once through, on one thread.
+    pub reads_straight: bool,
 }
 
-/// A row needs a mount test over all of that program's ways of reading.
-const KNOWN: [(&str, Habit, bool); 11] = [
-    ("cat", Habit::Streams, true),
-    ("grep", Habit::Streams, true),
-    ("gawk", Habit::Streams, true),
-    ("sed", Habit::Streams, true),
-    ("cut", Habit::Streams, false),
-    ("paste", Habit::Streams, false),
-    ("jq", Habit::Streams, false),
-    ("less", Habit::Pages, true),
-    ("head", Habit::Relies, true),
-    ("ls", Habit::Lists, false),
-    ("tree", Habit::Lists, false),
-];
-
 /// By the executable's name, so that neither a script called `jq` nor a link to busybox passes.
+/// A name here needs a mount test over all of that program's ways of reading.
 pub fn program(pid: u32) -> Program {
     let executable = fs::read_link(format!("/proc/{pid}/exe")).unwrap_or_default();
-    let name = executable.file_name().unwrap_or_default().as_bytes();
-    let known = KNOWN.iter().find(|(known, ..)| known.as_bytes() == name);
-    let known = known.filter(|_| name != b"gawk" || !has_gawk_extension(pid));
-    let (_, habit, takes_short_reads) = *known.unwrap_or(&("", Habit::Relies, false));
+    let name = match executable.file_name().and_then(|name| name.to_str()) {
+        Some("gawk") if has_gawk_extension(pid) => "",
+        name => name.unwrap_or_default(),
+    };
+    let habit = match name {
+        "cat" | "grep" | "gawk" | "sed" | "cut" | "paste" | "jq" => Habit::Streams,
+        "less" => Habit::Pages,
+        "ls" | "tree" => Habit::Lists,
+        _ => Habit::Relies,
+    };
     Program {
         habit,
-        takes_short_reads,
-        reads_in_bulk: name == b"cat" || name == b"dd" && has_large_blocks(pid),
+        takes_short_reads: matches!(name, "cat" | "grep" | "gawk" | "sed" | "less" | "head"),
+        reads_in_bulk: name == "cat" || name == "dd" && has_large_blocks(pid),
+        reads_straight: habit == Habit::Streams || matches!(name, "wc" | "mawk"),
     }
 }
 

@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
-use fuser::{Errno, FileHandle, FopenFlags, ReplyData, ReplyLseek, ReplyOpen, Whence};
+use fuser::{Errno, FileHandle, FopenFlags, INodeNo, ReplyData, ReplyLseek, ReplyOpen, Whence};
 
 use super::caller;
 use super::requests::Ticket;
@@ -21,9 +22,12 @@ impl Server {
             return reply.error(Errno::ESTALE);
         };
         let is_measured = stream.size().is_some();
-        let transport = Transport::choose(stream.delivery(), is_measured, || caller::program(pid));
+        let transport = Transport::choose(stream, self.tree.engine.cache.budget(), || {
+            caller::program(pid)
+        });
         self.policy(id, |policy| policy.open(transport));
         let flags = match transport {
+            Transport::DropBehind => FopenFlags::FOPEN_KEEP_CACHE,
             Transport::PageCache if !is_measured => FopenFlags::FOPEN_KEEP_CACHE,
             Transport::PageCache => FopenFlags::FOPEN_KEEP_CACHE | FopenFlags::FOPEN_NOFLUSH,
             Transport::Direct | Transport::Trickle => FopenFlags::FOPEN_DIRECT_IO,
@@ -37,6 +41,7 @@ impl Server {
                 path,
                 reader,
                 transport,
+                dropped: 0.into(),
             }),
         );
         reply.opened(FileHandle(handle), flags);
@@ -60,10 +65,13 @@ impl Server {
         };
         let (server, id, path) = (self.clone(), file.id, file.path.clone());
         let fill = match file.transport {
-            Transport::PageCache | Transport::Direct => Fill::Whole,
+            Transport::PageCache | Transport::DropBehind | Transport::Direct => Fill::Whole,
             Transport::Trickle | Transport::Pipe => Fill::Partly,
         };
-        let is_cached = file.transport == Transport::PageCache && !bypasses_cache;
+        let is_cached = file.transport.is_cached() && !bypasses_cache;
+        if file.transport == Transport::DropBehind {
+            self.drop_behind(&file, range.start);
+        }
         if is_cached {
             self.policy(id, SizePolicy::begin_read);
         }
@@ -89,6 +97,28 @@ impl Server {
                     Err(errno) => reply.error(errno),
                 });
             });
+    }
+
+    /// Done before the read at `offset` is answered, and only if that is short of the end. So it is
+    /// over before the reader can make the second try at the end, which nothing may disturb.
+    fn drop_behind(&self, file: &OpenFile, offset: u64) -> Option<()> {
+        /// Well beyond the kernel's readahead, so these pages have been read.
+        const KEPT_BYTES: u64 = 4 << 20;
+        let end = offset.checked_sub(KEPT_BYTES)? / KEPT_BYTES * KEPT_BYTES;
+        let is_safe = || {
+            file.reader.stream().goes_on_after(offset)
+                && self.policy(file.id, |policy| policy.is_only_streamed()) == Some(true)
+        };
+        let start = file
+            .dropped
+            .fetch_update(Relaxed, Relaxed, |start| {
+                (start < end && is_safe()).then_some(end)
+            })
+            .ok()?;
+        self.notifier
+            .get()?
+            .inval_inode(INodeNo(file.id), start as i64, (end - start) as i64)
+            .ok()
     }
 
     /// The kernel sends no interrupt for readahead, and no release until that is answered. So a

@@ -43,7 +43,9 @@ pub fn mount(tree: Arc<Tree>, point: &Path, name: &str, allow_other: bool) -> io
     };
     // These copy ready blocks to the kernel, so they get busy.
     config.n_threads = Some(tree.engine.threads.clamp(2, 4));
-    let session = fuser::spawn_mount(Colfs(Server::new(tree)), point, &config)?;
+    let server = Server::new(tree);
+    let session = fuser::spawn_mount(Colfs(server.clone()), point, &config)?;
+    server.notifier.get_or_init(|| session.notifier());
     widen_readahead(point.metadata()?.dev());
     Ok(Mounted(session))
 }

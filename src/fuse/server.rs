@@ -1,11 +1,12 @@
 //! The state of a mount, and the steps that its requests share.
 
-use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use foldhash::HashMap;
-use fuser::Errno;
+use fuser::{Errno, Notifier};
 use parking_lot::Mutex;
 
 use super::inodes::Inodes;
@@ -25,6 +26,8 @@ pub struct OpenFile {
     pub path: Arc<[u8]>,
     pub reader: Reader,
     pub transport: Transport,
+    /// The offset before which its pages have been dropped.
+    pub dropped: AtomicU64,
 }
 
 pub struct OpenDirectory {
@@ -37,6 +40,8 @@ pub struct Server {
     pub requests: Arc<Requests>,
     pub files: Mutex<HashMap<u64, Arc<OpenFile>>>,
     pub directories: Mutex<HashMap<u64, Arc<OpenDirectory>>>,
+    /// Set once the mount is up.
+    pub notifier: OnceLock<Notifier>,
     inodes: Mutex<Inodes>,
     longest_delay_us: Option<u64>,
 }
@@ -45,6 +50,7 @@ impl Server {
     pub fn new(tree: Arc<Tree>) -> Arc<Self> {
         Arc::new(Self {
             requests: Arc::default(),
+            notifier: OnceLock::new(),
             files: Mutex::default(),
             directories: Mutex::default(),
             inodes: Mutex::new(Inodes::new(tree.root())),

@@ -40,7 +40,8 @@ pub struct SizePolicy {
     told_estimate: bool,
     told_exact: bool,
     wants_exact: bool,
-    sent_short_read: bool,
+    /// A short read, or something else, may have changed the attributes during a read.
+    is_disturbed: bool,
     /// Reads that were failed, so that one inside them is the kernel's second try.
     failed: Vec<Range<u64>>,
 }
@@ -83,6 +84,13 @@ impl SizePolicy {
     pub fn open(&mut self, transport: Transport) {
         self.opens += 1;
         self.is_pipe |= transport == Transport::Pipe;
+        // Dropping pages counts as a change of attributes.
+        self.is_disturbed |= transport == Transport::DropBehind;
+    }
+
+    /// Whether its pages may be dropped, which would make the kernel ignore an exact size.
+    pub fn is_only_streamed(&self) -> bool {
+        self.opens == 1 && !self.wants_exact
     }
 
     /// For each read through the page cache, as it arrives.
@@ -111,10 +119,10 @@ impl SizePolicy {
         let is_clipped =
             self.told_exact && read.start < size && read.end <= size.next_multiple_of(PAGE_BYTES);
         let is_undisturbed = read.start <= size
-            && !self.sent_short_read
+            && !self.is_disturbed
             && self.told_huge.is_none_or(|told| told == pid);
         if is_clipped || is_undisturbed || self.is_second_try(&read) {
-            self.sent_short_read = true;
+            self.is_disturbed = true;
             return AtEnd::Short;
         }
         self.failed.push(read);
