@@ -2,7 +2,6 @@
 
 use super::{Automaton, State};
 use crate::model::{Error, Result};
-use crate::runtime::vectorised;
 use crate::text::{Cells, Pen, STRIDE, Sink, Span};
 
 /// The entries of one state's leaf, for some whole records.
@@ -69,19 +68,14 @@ impl Automaton {
                 }
             })
             .collect();
-        vectorised(
+        out.write(
+            at_most,
             #[inline(always)]
-            || {
-                out.write(
-                    at_most,
-                    #[inline(always)]
-                    |pen| {
-                        for _ in 0..records {
-                            agree &= record(&mut tracks, &self.constants, pen).is_some();
-                            ended(pen.position());
-                        }
-                    },
-                );
+            |pen| {
+                for _ in 0..records {
+                    agree &= record(&mut tracks, &self.constants, pen).is_some();
+                    ended(pen.position());
+                }
             },
         );
         if !agree || tracks.iter().any(|track| track.used != track.cells.count()) {

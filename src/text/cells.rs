@@ -130,28 +130,23 @@ pub fn interleave<S: Sink>(columns: &[Cells<S>], out: &mut S) {
     if out.count_only(|| columns.iter().map(Cells::bytes).sum()) {
         return;
     }
-    vectorised(
+    out.write(
+        columns.iter().map(Cells::most_bytes).sum(),
         #[inline(always)]
-        || {
-            out.write(
-                columns.iter().map(Cells::most_bytes).sum(),
-                #[inline(always)]
-                |pen| match *columns {
-                    [] => {}
-                    [only] => {
-                        for line in 0..only.count() {
-                            only.write(line, pen);
-                        }
+        |pen| match *columns {
+            [] => {}
+            [only] => {
+                for line in 0..only.count() {
+                    only.write(line, pen);
+                }
+            }
+            [first, ..] => {
+                for line in 0..first.count() {
+                    for cells in columns {
+                        cells.write(line, pen);
                     }
-                    [first, ..] => {
-                        for line in 0..first.count() {
-                            for cells in columns {
-                                cells.write(line, pen);
-                            }
-                        }
-                    }
-                },
-            );
+                }
+            }
         },
     );
 }

@@ -197,39 +197,33 @@ pub fn write_strings<S: Sink>(
     let unescaped = (offsets[spans.len()] - offsets[0]) as usize;
     let at_most = unescaped + marks.count() * 5 + spans.len() * around;
     let is_csv = escaping.is_csv();
-    vectorised(
+    out.write(
+        at_most,
         #[inline(always)]
-        || {
-            out.write(
-                at_most,
-                #[inline(always)]
-                |pen| {
-                    let (prefix, suffix) = (Affix::<STRIDE>::new(prefix), Affix::<8>::new(suffix));
-                    let mut next_mark = marks.cursor(offsets[0] as usize);
-                    let mut mark = next_mark();
-                    for (span, ends) in spans.iter_mut().zip(offsets.windows(2)) {
-                        let (mut at, end, start) =
-                            (ends[0] as usize, ends[1] as usize, pen.position());
-                        prefix.write(pen);
-                        if mark >= end && !(is_csv && at == end) {
-                            pen.copy::<WIDE>(bytes, at, end - at);
-                        } else {
-                            let quotes = usize::from(needs_quotes(escaping, &bytes[at..end]));
-                            pen.put_first(*b"\"", quotes);
-                            while mark < end {
-                                pen.copy::<WIDE>(bytes, at, mark - at);
-                                let (text, len) = replacements[usize::from(bytes[mark])];
-                                pen.put_first(text, len);
-                                (at, mark) = (mark + 1, next_mark());
-                            }
-                            pen.copy::<WIDE>(bytes, at, end - at);
-                            pen.put_first(*b"\"", quotes);
-                        }
-                        suffix.write(pen);
-                        *span = Span::between(start, pen.position());
+        |pen| {
+            let (prefix, suffix) = (Affix::<STRIDE>::new(prefix), Affix::<8>::new(suffix));
+            let mut next_mark = marks.cursor(offsets[0] as usize);
+            let mut mark = next_mark();
+            for (span, ends) in spans.iter_mut().zip(offsets.windows(2)) {
+                let (mut at, end, start) = (ends[0] as usize, ends[1] as usize, pen.position());
+                prefix.write(pen);
+                if mark >= end && !(is_csv && at == end) {
+                    pen.copy::<WIDE>(bytes, at, end - at);
+                } else {
+                    let quotes = usize::from(needs_quotes(escaping, &bytes[at..end]));
+                    pen.put_first(*b"\"", quotes);
+                    while mark < end {
+                        pen.copy::<WIDE>(bytes, at, mark - at);
+                        let (text, len) = replacements[usize::from(bytes[mark])];
+                        pen.put_first(text, len);
+                        (at, mark) = (mark + 1, next_mark());
                     }
-                },
-            );
+                    pen.copy::<WIDE>(bytes, at, end - at);
+                    pen.put_first(*b"\"", quotes);
+                }
+                suffix.write(pen);
+                *span = Span::between(start, pen.position());
+            }
         },
     );
 }
@@ -246,24 +240,19 @@ pub fn gather_strings(strings: &Strings, picks: &[u32], out: &mut Strings) {
         u32::try_from(total).is_ok(),
         "a batch holds under 4 GiB of strings"
     );
-    vectorised(
+    out.bytes.write(
+        total,
         #[inline(always)]
-        || {
-            out.bytes.write(
-                total,
-                #[inline(always)]
-                |pen| {
-                    for (&pick, end) in picks.iter().zip(&mut out.offsets[1..]) {
-                        let ends = &strings.offsets[pick as usize..][..2];
-                        pen.copy::<{ 2 * STRIDE }>(
-                            &strings.bytes,
-                            ends[0] as usize,
-                            (ends[1] - ends[0]) as usize,
-                        );
-                        *end = pen.position() as u32;
-                    }
-                },
-            );
+        |pen| {
+            for (&pick, end) in picks.iter().zip(&mut out.offsets[1..]) {
+                let ends = &strings.offsets[pick as usize..][..2];
+                pen.copy::<{ 2 * STRIDE }>(
+                    &strings.bytes,
+                    ends[0] as usize,
+                    (ends[1] - ends[0]) as usize,
+                );
+                *end = pen.position() as u32;
+            }
         },
     );
 }

@@ -4,6 +4,8 @@
 
 use std::marker::PhantomData;
 
+use crate::runtime::vectorised;
+
 /// Short strings are copied this many bytes at a time, whatever their length: one vector move is
 /// cheaper than a branch on the length. The excess is overwritten by what follows.
 pub const STRIDE: usize = 32;
@@ -91,7 +93,16 @@ pub trait Sink: Default + Send + Sync + 'static {
     fn rewind(&mut self, position: usize);
 
     /// Lends a pen for no more than `at_most` bytes.
-    fn write(&mut self, at_most: usize, work: impl FnOnce(&mut Self::Pen<'_>));
+    fn lend(&mut self, at_most: usize, work: impl FnOnce(&mut Self::Pen<'_>));
+
+    /// [`lend`](Self::lend), with `work` [`vectorised`].
+    #[inline(always)]
+    fn write(&mut self, at_most: usize, work: impl FnOnce(&mut Self::Pen<'_>)) {
+        vectorised(
+            #[inline(always)]
+            || self.lend(at_most, work),
+        );
+    }
 
     /// If this sink only counts, adds `len` to it: that is all that writing the text would do.
     fn count_only(&mut self, _len: impl FnOnce() -> usize) -> bool {
@@ -102,7 +113,7 @@ pub trait Sink: Default + Send + Sync + 'static {
     fn pad(&mut self) {}
 
     fn append(&mut self, bytes: &[u8]) {
-        self.write(bytes.len(), |pen| pen.put(bytes));
+        self.lend(bytes.len(), |pen| pen.put(bytes));
     }
 }
 
@@ -193,7 +204,7 @@ impl Sink for Vec<u8> {
     }
 
     #[inline(always)]
-    fn write(&mut self, at_most: usize, work: impl FnOnce(&mut Writer<'_>)) {
+    fn lend(&mut self, at_most: usize, work: impl FnOnce(&mut Writer<'_>)) {
         self.reserve(at_most + WIDEST);
         let mut pen = Writer {
             start: self.as_mut_ptr(),
@@ -259,7 +270,7 @@ impl Sink for Count {
     }
 
     #[inline(always)]
-    fn write(&mut self, _: usize, work: impl FnOnce(&mut Self)) {
+    fn lend(&mut self, _: usize, work: impl FnOnce(&mut Self)) {
         // A local count stays in a register.
         let mut pen = Self(self.0);
         work(&mut pen);

@@ -122,24 +122,18 @@ impl<S: Sink> Run<'_, S> {
     ) {
         let Style { prefix, suffix, .. } = self.style;
         let at_most = self.spans.len() * (prefix.len() + longest + suffix.len());
-        vectorised(
+        self.out.write(
+            at_most,
             #[inline(always)]
-            || {
-                self.out.write(
-                    at_most,
-                    #[inline(always)]
-                    |pen| {
-                        let (prefix, suffix) =
-                            (Affix::<STRIDE>::new(prefix), Affix::<8>::new(suffix));
-                        for (item, span) in items.zip(self.spans) {
-                            let start = pen.position();
-                            prefix.write(pen);
-                            write(item, pen);
-                            suffix.write(pen);
-                            *span = Span::between(start, pen.position());
-                        }
-                    },
-                );
+            |pen| {
+                let (prefix, suffix) = (Affix::<STRIDE>::new(prefix), Affix::<8>::new(suffix));
+                for (item, span) in items.zip(self.spans) {
+                    let start = pen.position();
+                    prefix.write(pen);
+                    write(item, pen);
+                    suffix.write(pen);
+                    *span = Span::between(start, pen.position());
+                }
             },
         );
     }

@@ -4,7 +4,6 @@ use super::hybrid::unpack;
 use super::input::{Input, ends_early};
 use super::{Physical, Storage};
 use crate::model::{Error, Result, Strings, Values};
-use crate::runtime::vectorised;
 use crate::text::{Pen, Sink};
 
 pub fn decode(storage: Storage, input: &mut Input, count: usize) -> Result<Values> {
@@ -43,28 +42,23 @@ fn strings(page: &[u8], count: usize) -> Result<Strings> {
         return Err(ends_early());
     }
     let (mut bytes, mut offsets, mut complete) = (Vec::new(), vec![0; count + 1], false);
-    vectorised(
+    bytes.write(
+        page.len(),
         #[inline(always)]
-        || {
-            bytes.write(
-                page.len(),
-                #[inline(always)]
-                |pen| {
-                    let mut at = 0;
-                    for offset in &mut offsets[1..] {
-                        let Some((len, rest)) = page[at..].split_first_chunk() else {
-                            return;
-                        };
-                        let len = u32::from_le_bytes(*len) as usize;
-                        if len > rest.len() {
-                            return;
-                        }
-                        pen.copy::<64>(rest, 0, len);
-                        (at, *offset) = (at + 4 + len, pen.position() as u32);
-                    }
-                    complete = true;
-                },
-            );
+        |pen| {
+            let mut at = 0;
+            for offset in &mut offsets[1..] {
+                let Some((len, rest)) = page[at..].split_first_chunk() else {
+                    return;
+                };
+                let len = u32::from_le_bytes(*len) as usize;
+                if len > rest.len() {
+                    return;
+                }
+                pen.copy::<64>(rest, 0, len);
+                (at, *offset) = (at + 4 + len, pen.position() as u32);
+            }
+            complete = true;
         },
     );
     complete
