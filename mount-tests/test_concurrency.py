@@ -1,6 +1,8 @@
 """Reads race with listings and attribute requests. Replies are delayed, because instant ones hide the races."""
 
 import contextlib
+import ctypes
+import mmap
 import os
 import random
 import subprocess
@@ -69,11 +71,22 @@ def test_a_thousand_reads_at_once_beside_ls(mount, large):
 
 
 @pytest.mark.parametrize("command", ["cat $F | cksum", "grep -c '' $F", "wc -l $F", "mawk 'END { print NR, $0 }' $F"])
-def test_a_vast_file_is_dropped_from_the_page_cache_behind_its_reader(mount, large, command):
+def test_a_vast_file_ends_rightly_though_its_pages_are_dropped(mount, large, command):
     expected = expected_outcome(command, large)
     for _ in range(5):
         with mount(large.source, options=["--cache", "1M"], env=DELAYED) as fresh:
             assert outcome(command, fresh.path, large) == expected
-            before = fresh.counter("source_reads")
-            assert outcome("head -n 3 $F", fresh.path, large) == expected_outcome("head -n 3 $F", large)
-            assert fresh.counter("source_reads") > before
+
+
+@pytest.mark.parametrize(("cache", "is_kept"), [("1M", False), ("256M", True)])
+def test_only_a_vast_file_leaves_the_page_cache(mount, large, cache, is_kept):
+    mounted = mount(large.source, options=["--cache", cache])
+    with subprocess.Popen(["cat", mounted / TSV], stdout=subprocess.PIPE) as reader:
+        reader.stdout.read(22 << 20)
+        descriptor = os.open(f"/proc/{reader.pid}/fd/3", os.O_RDONLY)
+        with mmap.mmap(descriptor, 1 << 20, access=mmap.ACCESS_COPY) as start:
+            cached = ctypes.create_string_buffer(len(start) // mmap.PAGESIZE)
+            assert ctypes.CDLL(None).mincore(ctypes.byref(ctypes.c_char.from_buffer(start)), len(start), cached) == 0
+        os.close(descriptor)
+        reader.kill()
+    assert any(page & 1 for page in cached.raw) == is_kept

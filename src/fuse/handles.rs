@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use fuser::{Errno, FileHandle, FopenFlags, INodeNo, ReplyData, ReplyLseek, ReplyOpen, Whence};
 
@@ -41,7 +40,6 @@ impl Server {
                 path,
                 reader,
                 transport,
-                dropped: 0.into(),
             }),
         );
         reply.opened(FileHandle(handle), flags);
@@ -69,9 +67,6 @@ impl Server {
             Transport::Trickle | Transport::Pipe => Fill::Partly,
         };
         let is_cached = file.transport.is_cached() && !bypasses_cache;
-        if file.transport == Transport::DropBehind {
-            self.drop_behind(&file, range.start);
-        }
         if is_cached {
             self.policy(id, SizePolicy::begin_read);
         }
@@ -85,6 +80,7 @@ impl Server {
                         let size = stream.size().expect("a short read has found the end");
                         server.policy(id, |policy| policy.pass_end(range, size, ticket.pid))
                     }
+                    Ok(_) if is_cached => server.drop_behind(id, range.start).and(None),
                     Err(_) if is_cached => server
                         .policy(id, |policy| policy.note_failed(range))
                         .and(None),
@@ -99,25 +95,14 @@ impl Server {
             });
     }
 
-    /// Done before the read at `offset` is answered, and only if that is short of the end. So it is
-    /// over before the reader can make the second try at the end, which nothing may disturb.
-    fn drop_behind(&self, file: &OpenFile, offset: u64) -> Option<()> {
-        /// Well beyond the kernel's readahead, so these pages have been read.
-        const KEPT_BYTES: u64 = 4 << 20;
-        let end = offset.checked_sub(KEPT_BYTES)? / KEPT_BYTES * KEPT_BYTES;
-        let is_safe = || {
-            file.reader.stream().goes_on_after(offset)
-                && self.policy(file.id, |policy| policy.is_only_streamed()) == Some(true)
-        };
-        let start = file
-            .dropped
-            .fetch_update(Relaxed, Relaxed, |start| {
-                (start < end && is_safe()).then_some(end)
-            })
-            .ok()?;
+    /// Done before a full read at `offset` is answered. So it is over before the reader can make the
+    /// second try at the end, which nothing may disturb.
+    fn drop_behind(&self, id: u64, offset: u64) -> Option<()> {
+        let pages = self.policy(id, |policy| policy.pages_to_drop(offset))??;
+        let (start, len) = (pages.start as i64, (pages.end - pages.start) as i64);
         self.notifier
             .get()?
-            .inval_inode(INodeNo(file.id), start as i64, (end - start) as i64)
+            .inval_inode(INodeNo(id), start, len)
             .ok()
     }
 

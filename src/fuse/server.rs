@@ -1,6 +1,5 @@
 //! The state of a mount, and the steps that its requests share.
 
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -26,8 +25,6 @@ pub struct OpenFile {
     pub path: Arc<[u8]>,
     pub reader: Reader,
     pub transport: Transport,
-    /// The offset before which its pages have been dropped.
-    pub dropped: AtomicU64,
 }
 
 pub struct OpenDirectory {

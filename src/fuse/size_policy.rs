@@ -14,6 +14,9 @@ use super::transport::Transport;
 pub const HUGE: u64 = 1 << 50;
 /// The largest of any platform: a read that the kernel has clipped to a size ends within this.
 const PAGE_BYTES: u64 = 64 << 10;
+/// Well beyond the kernel's readahead: dropping a page that is still being read would wait for it.
+const KEPT_BEHIND_BYTES: u64 = 16 << 20;
+const DROPPED_TOGETHER: u64 = 4 << 20;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Size {
@@ -35,6 +38,8 @@ pub enum AtEnd {
 pub struct SizePolicy {
     opens: u32,
     is_pipe: bool,
+    /// If pages are dropped behind the reader, the offset up to which they have been.
+    dropped: Option<u64>,
     has_been_read: bool,
     told_huge: Option<u32>,
     told_estimate: bool,
@@ -78,19 +83,25 @@ impl SizePolicy {
 
     /// Whether a later lookup may reuse the inode, and so the pages that the kernel has kept.
     pub fn is_reusable(&self) -> bool {
-        !self.told_estimate && !self.is_pipe
+        !self.told_estimate && !self.is_pipe && self.dropped.is_none()
     }
 
     pub fn open(&mut self, transport: Transport) {
         self.opens += 1;
         self.is_pipe |= transport == Transport::Pipe;
-        // Dropping pages counts as a change of attributes.
-        self.is_disturbed |= transport == Transport::DropBehind;
+        if transport == Transport::DropBehind {
+            // Dropping pages counts as a change of attributes.
+            (self.dropped, self.is_disturbed) = (Some(0), true);
+        }
     }
 
-    /// Whether its pages may be dropped, which would make the kernel ignore an exact size.
-    pub fn is_only_streamed(&self) -> bool {
-        self.opens == 1 && !self.wants_exact
+    /// What to drop from the page cache when the reader is at `offset`. Nothing once anyone may
+    /// want the exact size, which dropping would make the kernel ignore.
+    pub fn pages_to_drop(&mut self, offset: u64) -> Option<Range<u64>> {
+        let is_only_streamed = self.opens == 1 && !self.wants_exact && !self.told_exact;
+        let dropped = self.dropped.as_mut().filter(|_| is_only_streamed)?;
+        let end = offset.checked_sub(KEPT_BEHIND_BYTES)? / DROPPED_TOGETHER * DROPPED_TOGETHER;
+        (*dropped < end).then(|| std::mem::replace(dropped, end)..end)
     }
 
     /// For each read through the page cache, as it arrives.

@@ -48,12 +48,6 @@ impl Stream {
             .or_else(|| self.schedule.lock().index.size())
     }
 
-    /// Whether there is known to be text at `offset`, while the end is yet to be found.
-    pub fn goes_on_after(&self, offset: u64) -> bool {
-        let index = &self.schedule.lock().index;
-        offset < index.placed_bytes() && index.size().is_none()
-    }
-
     pub fn estimate(&self) -> Estimate {
         let estimate = || contain_panic(|| Ok(self.content.estimate(&self.engine.context())));
         *self.estimate.get_or_init(|| {
