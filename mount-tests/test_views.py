@@ -241,3 +241,21 @@ def test_every_summary_fits_80_columns(people):
     assert len(summaries) > 2 * len(PEOPLE)
     for path in summaries:
         assert max(map(len, path.read_text().splitlines())) <= 80, path
+
+
+@pytest.mark.parametrize("dictionary", [False, True])
+@pytest.mark.parametrize(
+    ("condition", "count"), [("s ~ 'cats?'", 1), ("s !~ 'cats?'", 3), ("s ~ 'USA|S'", 1), ("narrow = wide", 3)]
+)
+def test_a_value_matches_whatever_its_neighbours_or_width(tmp_path, cat, dictionary, condition, count):
+    floats = [0.1, 0.2, 0.3, None]
+    table = pa.table({"s": ["cat", "snake", "US", "AT"], "narrow": pa.array(floats, pa.float32()), "wide": floats})
+    pq.write_table(table, tmp_path / "a.parquet", use_dictionary=dictionary)
+    assert cat(tmp_path / "a.parquet", f"where/{condition}/count") == f"{count}\n"
+
+
+@pytest.mark.parametrize("condition", ["xs BETWEEN lo AND hi", "xs BETWEEN 10 AND hi", "xs NOT IN (1, lo)"])
+def test_a_test_that_different_items_could_each_half_meet_is_refused(tmp_path, colfs, condition):
+    pq.write_table(pa.table({"xs": [[1, 100]], "lo": [10], "hi": [20]}), tmp_path / "a.parquet")
+    refusal = colfs("cat", tmp_path / "a.parquet", f"where/{condition}/count")
+    assert refusal.returncode == 3 and "takes only literals" in refusal.stderr

@@ -16,7 +16,7 @@ Examples:
 const REFERENCE: &str = "\
 Exit status:
   0  Success
-  1  A source is missing, damaged or past a limit, or output cannot be written
+  1  A source is missing or damaged, a limit is passed, or output fails
   2  The command line is wrong
   3  PATH names nothing, or cannot be parsed
   4  DIR cannot be mounted or unmounted, or is not a live colfs mount

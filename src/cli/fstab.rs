@@ -9,7 +9,8 @@ use super::failure::{Failure, Outcome};
 
 /// mount(8) acts on these itself or adds them unasked. A mount is always ro, nosuid and nodev.
 const GENERIC_OPTIONS: &str = "defaults ro rw auto noauto nofail _netdev user users nouser owner \
-    group dev nodev suid nosuid exec noexec atime noatime nodiratime relatime async";
+    group dev nodev suid nosuid exec noexec atime noatime nodiratime relatime norelatime \
+    strictatime lazytime async sync dirsync";
 
 /// Rewrites mount(8)'s command line as ours, and leaves any other alone.
 pub fn translate(arguments: Vec<OsString>) -> Outcome<Vec<OsString>> {

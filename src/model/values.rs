@@ -221,7 +221,7 @@ impl ValueType {
     /// The order of two values of this type that are held as bytes.
     #[inline]
     pub fn compare_bytes(self, a: &[u8], b: &[u8]) -> Ordering {
-        use num_bigint::BigInt;
+        use bigdecimal::num_bigint::BigInt;
         match self {
             Self::Decimal { .. } => {
                 BigInt::from_signed_bytes_be(a).cmp(&BigInt::from_signed_bytes_be(b))

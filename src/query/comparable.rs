@@ -4,9 +4,8 @@ use bigdecimal::BigDecimal;
 use bigdecimal::num_bigint::BigInt;
 
 use crate::model::{Interval, Value, ValueType};
+use crate::text::calendar::SECONDS_IN_DAY;
 use crate::text::{Dialect, value_text};
-
-pub const SECONDS_IN_DAY: i64 = 86_400;
 
 /// Values of one family can be compared, whatever their width, scale or unit.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]

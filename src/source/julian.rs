@@ -8,7 +8,7 @@ use jiff::civil::date;
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 
 use crate::model::TimeUnit;
-use crate::text::calendar::days_from_civil;
+use crate::text::calendar::{SECONDS_IN_DAY, days_from_civil};
 
 /// 1582-10-15. Rebasing changes no day from this one on.
 pub const FIRST_GREGORIAN_DAY: i64 = -141_427;
@@ -17,7 +17,6 @@ pub const FIRST_MODERN_SECOND: i64 = -2_208_988_800;
 /// From 0000-03-01 in the Julian calendar.
 const DAYS_TO_1970: i64 = 719_470;
 const DAYS_IN_4_YEARS: i64 = 1461;
-const SECONDS_IN_DAY: i128 = 86_400;
 
 /// The Gregorian day of the same name. A leap day that only the Julian calendar has is 1 March.
 pub fn rebase_days(days: i64) -> i64 {
@@ -34,7 +33,7 @@ pub fn rebase_days(days: i64) -> i64 {
 
 /// For a reading of a clock, counted from 1970-01-01T00:00 on that clock.
 pub fn rebase_ticks(ticks: i128, unit: TimeUnit) -> i128 {
-    let ticks_in_day = SECONDS_IN_DAY * i128::from(unit.per_second());
+    let ticks_in_day = i128::from(SECONDS_IN_DAY * unit.per_second());
     let days = ticks.div_euclid(ticks_in_day) as i64;
     ticks + i128::from(rebase_days(days) - days) * ticks_in_day
 }

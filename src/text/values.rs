@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use num_bigint::BigInt;
+use bigdecimal::num_bigint::BigInt;
 
 use super::escape::{Escaping, write_strings};
 use super::pen::{Affix, STRIDE};

@@ -39,7 +39,7 @@ pub fn compare(left: &Slice, orders: Orders, right: &Reading, records: usize) ->
         (Values::Int(a), Values::Int(b)) if is_same_unit => {
             pairs.test(|i, j| orders.pass(a[i].cmp(&b[j])))
         }
-        (Values::Float(a), Values::Float(b)) => {
+        (Values::Float(a), Values::Float(b)) if left.ty == right.ty => {
             pairs.test(|i, j| orders.pass(float_key(a[i]).cmp(&float_key(b[j]))))
         }
         (Values::Bytes(a), Values::Bytes(b)) if is_same_unit && !is_decimal(left.ty) => {

@@ -6,8 +6,8 @@ use bigdecimal::{BigDecimal, Signed, ToPrimitive, Zero};
 use regex::{Captures, Regex};
 
 use crate::model::{ValueType, limits};
-use crate::query::comparable::{Comparable, Family, Point, SECONDS_IN_DAY, float_key, step};
-use crate::text::calendar::{civil_from_days, days_from_civil};
+use crate::query::comparable::{Comparable, Family, Point, float_key, step};
+use crate::text::calendar::{SECONDS_IN_DAY, civil_from_days, days_from_civil};
 use crate::text::{Dialect, string_text};
 
 pub fn read(ty: ValueType, bytes: &[u8]) -> Option<Comparable> {
@@ -67,7 +67,8 @@ pub fn floor(ty: ValueType, point: &Point) -> (i128, bool) {
             let rest = &n % &step;
             let steps = (&n / &step - u8::from(rest.is_negative())).to_i128();
             let far = if n.is_negative() { -FAR } else { FAR };
-            (steps.unwrap_or(far).clamp(-FAR, FAR), rest.is_zero())
+            let near = steps.filter(|steps| (-FAR..=FAR).contains(steps));
+            (near.unwrap_or(far), near.is_some() && rest.is_zero())
         }
         (_, Point::MinusInfinity) => (-FAR, false),
         _ => (FAR, false),

@@ -129,7 +129,14 @@ impl Pattern {
                     after(text, &bytes[from..]).map(|rest| bytes.len() - rest.len())
                 }
                 Some(Clue::Regex(regex)) => {
-                    regex.shortest_match(&bytes[from..]).map(|end| from + end)
+                    // `shortest_match` may pass over a match that ends sooner, in an earlier string.
+                    let within = |end: usize| {
+                        regex
+                            .shortest_match(&bytes[from..end])
+                            .map(|len| from + len)
+                    };
+                    let sooner = |&end: &usize| (end > from).then(|| within(end - 1)).flatten();
+                    std::iter::successors(within(bytes.len()), sooner).last()
                 }
                 None => Some(from),
             };

@@ -241,10 +241,24 @@ impl Reader<'_> {
                 not,
             );
         }
+        let is_field = |bound| matches!(self.value(bound), Ok(Operand::Field(_)));
+        if is_field(low) || is_field(high) {
+            self.refuse_repeated(left, "BETWEEN")?;
+        }
         let not = not.as_outer();
         let above = self.ordered(left, &[Greater, Equal], low, not)?;
         let below = self.ordered(left, &[Less, Equal], high, not)?;
         Ok(junction(!not.outer, vec![above, below]))
+    }
+
+    /// Split into separate comparisons, `operator` could be met by a different value in each.
+    fn refuse_repeated(&self, left: &Expr, operator: &str) -> Result<()> {
+        match self.field(left) {
+            Ok(subject) if subject.repeats(&self.dataset.schema) => Err(Error::invalid(
+                format_args!("on a repeated field, {operator} takes only literals"),
+            )),
+            _ => Ok(()),
+        }
     }
 
     fn among(&mut self, left: &Expr, items: &[Expr], not: Negation) -> Result<Clause> {
@@ -254,6 +268,9 @@ impl Reader<'_> {
                 Operand::Literal(literal) => literals.push(literal),
                 Operand::Null => has_null = true,
                 Operand::Field(_) => {
+                    if not.own {
+                        self.refuse_repeated(left, "NOT IN")?;
+                    }
                     let not = not.as_outer();
                     let clauses = items
                         .iter()

@@ -4,10 +4,10 @@ use bigdecimal::num_bigint::BigInt;
 use bigdecimal::{BigDecimal, RoundingMode, ToPrimitive, Zero};
 
 use crate::model::{Value, ValueType};
-use crate::query::comparable::{Family, Point, SECONDS_IN_DAY, float_of_key, step};
+use crate::query::comparable::{Family, Point, float_of_key, step};
 use crate::query::condition::floor;
 use crate::text::Cell;
-use crate::text::calendar::{civil_from_days, days_from_civil};
+use crate::text::calendar::{SECONDS_IN_DAY, civil_from_days, days_from_civil};
 
 /// There are at most this many bins, and one more when the ends fall badly.
 const BINS: i64 = 15;

@@ -8,11 +8,10 @@ use crate::source::java_zone::zone_named;
 use crate::source::julian::{FIRST_MODERN_SECOND, rebase_ticks};
 
 const NANOS_PER_SECOND: i64 = 1_000_000_000;
-const SECONDS_PER_DAY: i64 = 86_400;
 const START_OF_2015: i64 = 1_420_070_400;
 /// From here on only yearly rules apply, and those repeat with the calendar.
 const START_OF_2400: i64 = 13_569_465_600;
-const SECONDS_IN_400_YEARS: i64 = 146_097 * SECONDS_PER_DAY;
+const SECONDS_IN_400_YEARS: i64 = 146_097 * SECONDS_IN_DAY;
 
 /// What the low three bits of a stored fraction multiply the others by.
 const FACTORS: [i64; 8] = [
@@ -43,7 +42,7 @@ impl Clock {
             offset_before_1900: None,
             julian,
         };
-        let seasons = [0, 182].map(|day| clock.offset(START_OF_2400 + day * SECONDS_PER_DAY));
+        let seasons = [0, 182].map(|day| clock.offset(START_OF_2400 + day * SECONDS_IN_DAY));
         clock.offset_before_1900 = seasons.into_iter().min().filter(|_| java);
         Ok(clock)
     }
@@ -99,11 +98,11 @@ impl Clock {
 mod tests {
     use super::*;
     use crate::model::Value;
-    use crate::text::calendar::days_from_civil;
+    use crate::text::calendar::{SECONDS_IN_DAY, days_from_civil};
 
     /// The hours by which noon UTC of a day shows later, if 2015 began at `offset` hours.
     fn hours_ahead(clock: &Clock, offset: f64, (year, month): (i64, u32)) -> f64 {
-        let instant = days_from_civil(year, month, 1) * SECONDS_PER_DAY + 43_200;
+        let instant = days_from_civil(year, month, 1) * SECONDS_IN_DAY + 43_200;
         let stored = instant - START_OF_2015 + (offset * 3600.0) as i64;
         let Value::Whole(shown) = clock.timestamps(vec![stored], vec![0]).unwrap().get(0) else {
             panic!("timestamps are whole numbers");
