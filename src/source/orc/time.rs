@@ -6,6 +6,7 @@ use jiff::tz::TimeZone;
 use crate::model::{Error, Result, TimeUnit, Values};
 use crate::source::java_zone::zone_named;
 use crate::source::julian::{FIRST_MODERN_SECOND, rebase_ticks};
+use crate::text::calendar::SECONDS_IN_DAY;
 
 const NANOS_PER_SECOND: i64 = 1_000_000_000;
 const START_OF_2015: i64 = 1_420_070_400;
@@ -98,7 +99,7 @@ impl Clock {
 mod tests {
     use super::*;
     use crate::model::Value;
-    use crate::text::calendar::{SECONDS_IN_DAY, days_from_civil};
+    use crate::text::calendar::days_from_civil;
 
     /// The hours by which noon UTC of a day shows later, if 2015 began at `offset` hours.
     fn hours_ahead(clock: &Clock, offset: f64, (year, month): (i64, u32)) -> f64 {
