@@ -11,7 +11,7 @@ use super::server::{OpenFile, Server};
 use super::size_policy::{AtEnd, HUGE, SizePolicy};
 use super::transport::Transport;
 use crate::model::unique_id;
-use crate::stream::Fill;
+use crate::stream::{Bytes, Fill, Stream};
 
 impl Server {
     pub fn open(&self, id: u64, pid: u32, reply: ReplyOpen) {
@@ -75,24 +75,38 @@ impl Server {
         file.reader
             .read(range.clone(), fill, ticket.cancel.clone(), move |result| {
                 let result = result.map_err(|error| server.errno(&path, &error));
-                let verdict = match &result {
-                    Ok(bytes) if is_cached && (bytes.len() as u64) < range.end - range.start => {
-                        let size = stream.size().expect("a short read has found the end");
-                        server.policy(id, |policy| policy.pass_end(range, size, ticket.pid))
-                    }
-                    Ok(_) if is_cached => server.drop_behind(id, range.start).and(None),
-                    Err(_) if is_cached => server
-                        .policy(id, |policy| policy.note_failed(range))
-                        .and(None),
-                    _ => None,
-                };
+                let len = result.as_ref().ok().map(Bytes::len);
+                let must_fail = is_cached
+                    && server.end_cached_read(id, &stream, range, len, ticket.pid)
+                        == Some(AtEnd::FailOnce);
                 drop(ticket);
                 server.send(move || match result {
-                    _ if verdict == Some(AtEnd::FailOnce) => reply.error(Errno::EIO),
+                    _ if must_fail => reply.error(Errno::EIO),
                     Ok(bytes) => reply.data_vectored(&bytes.slices()),
                     Err(errno) => reply.error(errno),
                 });
             });
+    }
+
+    /// Tells the size policy how a read through the page cache came out: with `len` bytes, or with
+    /// none if it failed. Only a short read gets a verdict.
+    fn end_cached_read(
+        &self,
+        id: u64,
+        stream: &Stream,
+        range: Range<u64>,
+        len: Option<usize>,
+        pid: u32,
+    ) -> Option<AtEnd> {
+        match len {
+            Some(len) if (len as u64) < range.end - range.start => {
+                let size = stream.size().expect("a short read has found the end");
+                return self.policy(id, |policy| policy.pass_end(range, size, pid));
+            }
+            Some(_) => self.drop_behind(id, range.start),
+            None => self.policy(id, |policy| policy.note_failed(range)),
+        };
+        None
     }
 
     /// Done before a full read at `offset` is answered. So it is over before the reader can make the
